@@ -1,0 +1,1 @@
+"""Tools for moving SparkForge pipelines over, and the `sparkforge` command."""
