@@ -1,0 +1,35 @@
+"""Coded findings, the errors that carry them, and where in the user's code they arose."""
+
+from etlantic.diagnostics.codes import Code
+from etlantic.diagnostics.errors import (
+    Diagnostic,
+    DiagnosticError,
+    ETLanticError,
+    FailureKind,
+    Severity,
+    did_you_mean,
+    fault,
+    needs_extra,
+    quoted,
+    warning,
+)
+from etlantic.diagnostics.location import SourceLocation, caller_location, error_location
+from etlantic.diagnostics.redaction import redact
+
+__all__ = [
+    "Code",
+    "Diagnostic",
+    "DiagnosticError",
+    "ETLanticError",
+    "FailureKind",
+    "Severity",
+    "SourceLocation",
+    "caller_location",
+    "did_you_mean",
+    "error_location",
+    "fault",
+    "needs_extra",
+    "quoted",
+    "redact",
+    "warning",
+]

@@ -1,0 +1,91 @@
+"""The diagnostic and the exceptions that carry it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+
+from etlantic.diagnostics.codes import Code
+from etlantic.diagnostics.location import SourceLocation
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+class FailureKind(StrEnum):
+    """Whether trying again can help. Only a transient failure is known to be safe to retry."""
+
+    PERMANENT = "permanent"
+    TRANSIENT = "transient"
+    UNKNOWN_OUTCOME = "unknown_outcome"
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    code: Code
+    message: str
+    severity: Severity = Severity.ERROR
+    node: str | None = None
+    location: SourceLocation | None = None
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        parts = [f"{self.code}:", self.message, self.hint, self.location and f"({self.location})"]
+        return " ".join(part for part in parts if part)
+
+
+class ETLanticError(Exception):
+    """The root of every error that this project raises."""
+
+
+class DiagnosticError(ETLanticError):
+    """One or more coded faults."""
+
+    def __init__(self, *diagnostics: Diagnostic, kind: FailureKind = FailureKind.PERMANENT) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def fault(
+    code: Code, message: str, hint: str | None = None, kind: FailureKind = FailureKind.PERMANENT
+) -> DiagnosticError:
+    """An error to raise. During a run, the runtime adds the node and the user's line."""
+    return DiagnosticError(Diagnostic(code, message, hint=hint), kind=kind)
+
+
+def warning(code: Code, message: str, hint: str | None = None) -> Diagnostic:
+    return Diagnostic(code, message, Severity.WARNING, hint=hint)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """A hint that offers the nearest known name, if one is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f"Did you mean '{by_folded[nearest[0]]}'?" if nearest else None
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into an error that names the extra to install."""
+    try:
+        yield
+    except ImportError as error:
+        raise fault(
+            Code.MISSING_EXTRA,
+            f"A required package is missing: {error}.",
+            f"Install the '{extra}' extra of sparkforge-etlantic.",
+        ) from error

@@ -1,0 +1,119 @@
+"""The four kinds of node. Declaring one does no work; it remembers the user's line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from etlantic.diagnostics import SourceLocation, caller_location
+from etlantic.graph.incremental import Increment
+from etlantic.graph.quality import QualityAction, QualityPolicy, Rule
+from etlantic.graph.refs import OutputRef
+from etlantic.graph.writes import WriteIntent
+from etlantic.schema import Schema
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Node:
+    name: str
+    tags: frozenset[str] = frozenset()
+    location: SourceLocation | None = field(default_factory=caller_location)
+
+    @property
+    def ports(self) -> tuple[str, ...]:
+        return ("result",)
+
+    @property
+    def upstream(self) -> tuple[OutputRef, ...]:
+        """The outputs without which this node cannot run."""
+        return ()
+
+    @property
+    def result(self) -> OutputRef:
+        return OutputRef(self.name)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source(_Node):
+    """Reads the asset that the profile binds to this name."""
+
+    asset: str
+    if_absent: Schema | None = None
+    """Makes the source optional: an absent asset reads as no rows with these columns."""
+    in_order: bool = False
+    """In a sequential graph, wait for earlier steps, since they may write this asset."""
+    snapshot: bool = False
+    """Fix the rows when they are read, since a later step overwrites where they come from."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Step(_Node):
+    """Calls a function with its inputs and parameters as keywords."""
+
+    implementations: Mapping[str, Callable[..., Any]]
+    """By engine name."""
+    inputs: Mapping[str, OutputRef] = field(default_factory=dict)
+    on_demand: Mapping[str, OutputRef] = field(default_factory=dict)
+    """Inputs that the function may not need. Each arrives as a callable that gives the frame, so
+    the step waits for it, or fails with it, only if it asks."""
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ("result",)
+
+    @property
+    def ports(self) -> tuple[str, ...]:
+        return self.outputs
+
+    @property
+    def upstream(self) -> tuple[OutputRef, ...]:
+        return tuple(self.inputs.values())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QualityGate(_Node):
+    """Splits rows into `result` and `invalid` by rules, and judges the pass rate."""
+
+    input: OutputRef
+    rules: tuple[Rule, ...] = ()
+    policy: QualityPolicy | str = "strict"
+    on_failure: QualityAction = field(default_factory=QualityAction.fail)
+    invalid_output: str | None = None
+    """An asset that receives the invalid rows, even when the gate fails."""
+    columns: tuple[str, ...] = ()
+    """Columns to expect besides those of the rules."""
+    only_columns: bool = False
+    """Pass on just `columns`, in that order."""
+    skip_absent: bool = False
+    """Warn about an absent column and skip its rules, unless every column is absent."""
+
+    @property
+    def ports(self) -> tuple[str, ...]:
+        return ("result", "invalid")
+
+    @property
+    def upstream(self) -> tuple[OutputRef, ...]:
+        return (self.input,)
+
+    @property
+    def invalid(self) -> OutputRef:
+        return OutputRef(self.name, "invalid")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sink(_Node):
+    """Publishes its input. Its `result` is the whole asset as of that write."""
+
+    input: OutputRef
+    asset: str
+    write: WriteIntent | None = None
+    """By default an incremental run appends to a sink with an `increment`; all else replaces."""
+    increment: Increment | None = None
+    prepare: Callable[[Any], Any] | None = None
+    """Reshapes the accepted rows, one for one, just before they are written."""
+
+    @property
+    def upstream(self) -> tuple[OutputRef, ...]:
+        return (self.input,)
+
+
+Node: TypeAlias = Source | Step | QualityGate | Sink

@@ -1,0 +1,57 @@
+"""The resolved plan of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from etlantic import serialization
+from etlantic.plan.explain import Explanation, explain
+from etlantic.plan.model import PlannedNode, Unit
+from etlantic.plan.request import RunIntent
+
+FORMAT = "etlantic.plan/1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelinePlan:
+    """Immutable and free of secrets. Equal graphs, profiles and requests give equal plans."""
+
+    format: str = FORMAT
+    pipeline: str
+    profile: str
+    intent: RunIntent
+    nodes: tuple[PlannedNode, ...]
+    """In an order that they can run in."""
+    units: tuple[Unit, ...]
+
+    def __getitem__(self, name: str) -> PlannedNode:
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> Mapping[str, PlannedNode]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return serialization.fingerprint(self.to_dict())
+
+    @property
+    def id(self) -> str:
+        return self.fingerprint[:12]
+
+    def explain(self) -> Explanation:
+        title = f"Plan {self.id} for '{self.pipeline}': {self.intent}, profile '{self.profile}'"
+        return explain(title, self.nodes, self.units)
+
+    def to_dict(self) -> dict[str, Any]:
+        return serialization.to_data(self)
+
+    def to_json(self) -> str:
+        return serialization.to_json(self, indent=2)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> PipelinePlan:
+        return serialization.from_json(cls, text, FORMAT)

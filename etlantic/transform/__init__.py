@@ -1,0 +1,1 @@
+"""Engine-neutral column expressions."""
