@@ -1,0 +1,44 @@
+"""Turn an exception into diagnostics that name the cause and the user's line."""
+
+from __future__ import annotations
+
+import re
+
+from etlantic.analysis import reachable
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_location
+from etlantic.graph import references
+from etlantic.results import RunDiagnostic
+from etlantic.runtime.context import RunContext
+
+
+def diagnose(run: RunContext, node: str, error: Exception) -> list[RunDiagnostic]:
+    if isinstance(error, DiagnosticError):
+        faults, kind = error.diagnostics, error.kind
+    else:
+        failure = run.engine.classify(error)
+        faults = (Diagnostic(Code.NODE_FAILED, failure.message, location=failure.location),)
+        kind = failure.kind
+    return [
+        RunDiagnostic(
+            found.code,
+            found.message,
+            location=found.location or error_location(error),
+            hint=_left_out_upstream(run, node, found) or found.hint,
+            kind=kind,
+            cause=error,
+        )
+        for found in faults
+    ]
+
+
+def _left_out_upstream(run: RunContext, node: str, found: Diagnostic) -> str | None:
+    """If the fault names a column that an earlier gate left out, say which gate."""
+    if found.code not in (Code.NODE_FAILED, Code.MISSING_COLUMN):
+        return None
+    earlier = reachable([node], lambda name: [ref.node for ref in references(run.graph[name])])
+    wanted = re.split(r"Did you mean|It has", found.message)[0]
+    for gate, columns in list(run.left_out.items()):
+        for column in columns if gate in earlier and gate != node else ():
+            if re.search(rf"[`'\"]{re.escape(column)}[`'\"]", wanted):
+                return f"'{gate}' left out the column '{column}', because it has no rule there."
+    return None

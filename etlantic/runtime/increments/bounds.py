@@ -1,0 +1,103 @@
+"""Where a watermark starts from, and the type that it is compared in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from etlantic.diagnostics import Code, fault
+from etlantic.graph import IncrementalStrategy
+from etlantic.runtime.increments.tracker import Destination
+from etlantic.schema import TEMPORAL, Schema, is_numeric
+from etlantic.sdk import Record
+from etlantic.transform import expr
+from etlantic.transform.expr import Expr, col
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The input's watermark column and the target's, made comparable."""
+
+    type: str
+    key: Expr
+    anchor: Expr | None
+    """None if the target has no column that compares with the key."""
+
+    @classmethod
+    def between(cls, strategy: IncrementalStrategy, source: Schema, target: Schema | None) -> Axis:
+        field, target_field = strategy.field or "", strategy.target_field
+        if target is None or target_field is None or target_field not in target:
+            return cls(source[field], col(field), None)
+        common = _common_type(source[field], target[target_field])
+        if common is None:
+            return cls(source[field], col(field), None)
+        return cls(common, _as(common, field, source), _as(common, target_field, target))
+
+    def past(self, bound: object) -> Expr:
+        return ~self.key.is_null() if bound is None else self.key > bound
+
+    def at(self, bound: object) -> Expr:
+        return expr.FALSE if bound is None else self.key.equals(bound)
+
+    def below(self, bound: object) -> Expr:
+        return expr.FALSE if bound is None else self.key < bound
+
+
+def _common_type(key: str, anchor: str) -> str | None:
+    if key == anchor or (is_numeric(key) and is_numeric(anchor)):
+        return key
+    if key in TEMPORAL and anchor in TEMPORAL:
+        return max(key, anchor, key=TEMPORAL.index)
+    other = anchor if key == "string" else key if anchor == "string" else ""
+    return other if other in TEMPORAL or is_numeric(other) else None
+
+
+def _as(type_: str, name: str, schema: Schema) -> Expr:
+    fits = schema[name] == type_ or (is_numeric(schema[name]) and is_numeric(type_))
+    return col(name) if fits else col(name).try_cast(type_)
+
+
+@dataclass(frozen=True)
+class Start:
+    floor: Any = None
+    """Rows past this are new. None means every row."""
+    stored: Any = None
+    """The highest value of the target's own watermark column."""
+    record: Record | None = None
+    """The record that says which rows at the floor were seen, if one can be trusted."""
+
+
+def find_start(destination: Destination, axis: Axis) -> Start:
+    target, engine = destination.target, destination.run.engine
+    if not destination.resumes or target.schema is None:
+        return Start()
+    record = _trusted_record(destination, axis)
+    if record and (state := record.watermark):
+        return Start(state.bound and state.bound.value, state.stored and state.stored.value, record)
+    if axis.anchor is not None:
+        table = destination.storage.read(engine)
+        highest = engine.aggregate(table, {"highest": expr.maximum(axis.anchor)})["highest"]
+        return Start(highest, highest)
+    if destination.strategy.target_field is None:
+        table = engine.limit(destination.storage.read(engine), 1)
+        if engine.aggregate(table, {"rows": expr.count()})["rows"]:
+            raise fault(
+                Code.STATE_LOST,
+                f"{destination.storage.binding} has rows, but no record of how far "
+                f"'{destination.strategy.field}' was read that still holds for them.",
+                "Run a refresh, or name the column that carries the watermark with target_field=.",
+            )
+    return Start()
+
+
+def _trusted_record(destination: Destination, axis: Axis) -> Record | None:
+    """Ours is the newest under our name or, if there is none, the newest: we were renamed."""
+    target = destination.target
+    with_state = [record for record in target.records if record.watermark]
+    ours = [record for record in with_state if record.sink == destination.sink] or with_state
+    if not ours or (state := ours[0].watermark) is None:
+        return None
+    age = target.records.index(ours[0])
+    holds = target.undisturbed and age == 0 if axis.anchor is not None else age < target.retained
+    same_axis = (state.field, state.type) == (destination.strategy.field, axis.type)
+    return ours[0] if holds and same_axis else None

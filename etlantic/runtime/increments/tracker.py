@@ -1,0 +1,80 @@
+"""What every incremental strategy does, in the order that the runtime asks for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from etlantic.diagnostics import Diagnostic
+from etlantic.graph import IncrementalStrategy
+from etlantic.results import StateTransitionResult
+from etlantic.runtime.context import RunContext
+from etlantic.runtime.gate import Scope
+from etlantic.schema import Schema
+from etlantic.sdk import Frame, Record, Storage, Target
+from etlantic.transform import expr
+from etlantic.transform.expr import Expr
+
+
+@dataclass(frozen=True)
+class Destination:
+    run: RunContext
+    sink: str
+    storage: Storage
+    target: Target
+    strategy: IncrementalStrategy
+    resumes: bool
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The input of an increment, as it was before any gate dropped rows from it."""
+
+    frame: Frame
+    schema: Schema
+    valid: Expr = expr.TRUE
+    passes: Expr = expr.TRUE
+
+
+class Tracker:
+    """Takes every row and remembers nothing. Strategies override what they need."""
+
+    unchanged = False
+    """The target already holds all that this input can give it, so nothing is written."""
+    judged_before = 0
+    """Rows fed in again that the sink's own gate rejected last time."""
+
+    def __init__(self, destination: Destination, rows: Rows) -> None:
+        self.destination = destination
+        self.engine = destination.run.engine
+        self.input = rows
+
+    def input_measures(self) -> Mapping[str, Expr]:
+        return {}
+
+    def scope(self, measured: Mapping[str, Any]) -> Scope | None:
+        """The new rows, for the gate before the increment to judge. None means all rows."""
+        return None
+
+    def survey(self, measured: Mapping[str, Any]) -> None:
+        """Decide which rows are new."""
+
+    def new_rows(self) -> Frame:
+        condition = expr.FALSE if self.unchanged else self.input.passes
+        return self._project(self.engine.filter(self.input.frame, condition))
+
+    def output_measures(self, schema: Schema, kept: Expr) -> Mapping[str, Expr]:
+        return {}
+
+    def remember(self, record: Record, measured: Mapping[str, Any], kept: int) -> Record:
+        return record
+
+    def transition(self, record: Record) -> StateTransitionResult | None:
+        return None
+
+    def _project(self, frame: Frame) -> Frame:
+        return self.engine.select(frame, list(self.input.schema))
+
+    def _note(self, found: Diagnostic) -> None:
+        self.destination.run.journal.note(self.destination.sink, found)

@@ -1,0 +1,57 @@
+"""Everything that an engine or storage plugin needs."""
+
+from etlantic import schema
+from etlantic.diagnostics import (
+    Code,
+    FailureKind,
+    caller_location,
+    did_you_mean,
+    fault,
+    needs_extra,
+    quoted,
+    redact,
+)
+from etlantic.graph import WriteIntent, WriteMode
+from etlantic.plan import DatasetBinding
+from etlantic.schema import Schema
+from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
+from etlantic.sdk.plugins import load_plugin
+from etlantic.sdk.profile import Profile
+from etlantic.sdk.record import Bound, Position, Record, Seen, WatermarkState
+from etlantic.sdk.storage import Given, Receipt, Staging, Storage, Target
+from etlantic.transform import expr
+from etlantic.transform.expr import Expr
+
+__all__ = [
+    "Bound",
+    "Code",
+    "DatasetBinding",
+    "Engine",
+    "Expr",
+    "Failure",
+    "FailureKind",
+    "Frame",
+    "Given",
+    "JobScope",
+    "Position",
+    "Profile",
+    "Receipt",
+    "Record",
+    "Schema",
+    "Seen",
+    "Staging",
+    "Storage",
+    "Target",
+    "WatermarkState",
+    "WriteIntent",
+    "WriteMode",
+    "caller_location",
+    "did_you_mean",
+    "expr",
+    "fault",
+    "load_plugin",
+    "needs_extra",
+    "quoted",
+    "redact",
+    "schema",
+]

@@ -1,0 +1,102 @@
+"""What the runtime asks of a compute engine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from etlantic.diagnostics import FailureKind, SourceLocation
+from etlantic.schema import Schema
+from etlantic.transform.expr import Expr
+
+Frame: TypeAlias = Any
+"""An engine's own table-like value. The runtime never looks inside one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An exception, classified once by the engine that understands it."""
+
+    message: str
+    kind: FailureKind = FailureKind.PERMANENT
+    location: SourceLocation | None = None
+
+
+class JobScope:
+    """Marks the engine's jobs as one run's, on any thread, so that they can be cancelled."""
+
+    def enter(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def cancel(self) -> None:
+        """Stop the running jobs. An engine that cannot do so lets them finish."""
+
+
+class Engine(ABC):
+    name: ClassVar[str]
+    operations: ClassVar[frozenset[str]]
+    """The `Expr.op` values that this engine translates. The planner refuses any other."""
+
+    @abstractmethod
+    def is_frame(self, value: object) -> bool: ...
+
+    @abstractmethod
+    def schema(self, frame: Frame) -> Schema:
+        """Also raises for a frame that names an unknown column, without computing it."""
+
+    @abstractmethod
+    def empty(self, schema: Schema) -> Frame: ...
+
+    @abstractmethod
+    def select(self, frame: Frame, columns: Sequence[str]) -> Frame: ...
+
+    @abstractmethod
+    def with_columns(self, frame: Frame, columns: Mapping[str, Expr]) -> Frame: ...
+
+    @abstractmethod
+    def filter(self, frame: Frame, condition: Expr) -> Frame: ...
+
+    @abstractmethod
+    def limit(self, frame: Frame, rows: int) -> Frame: ...
+
+    @abstractmethod
+    def union(self, first: Frame, second: Frame) -> Frame:
+        """All rows of two frames that have the same columns."""
+
+    @abstractmethod
+    def anti_join(self, frame: Frame, other: Frame, on: Sequence[str]) -> Frame:
+        """The rows of `frame` with no match in `other`. Null matches null."""
+
+    @abstractmethod
+    def aggregate(self, frame: Frame, measures: Mapping[str, Expr]) -> dict[str, Any]:
+        """Python values from one pass. A `timestamp` is an aware `datetime`."""
+
+    @abstractmethod
+    def is_repeatable(self, frame: Frame) -> bool:
+        """Whether a second pass would see the same rows, and run no user code again."""
+
+    @abstractmethod
+    def materialize(self, frame: Frame) -> Frame:
+        """The same rows, computed once."""
+
+    def asserting(
+        self, frame: Frame, condition: Expr, column: str
+    ) -> tuple[Frame, Callable[[Exception], bool]] | None:
+        """A frame whose `column` cannot be computed for a row that breaks `condition`.
+
+        With it comes a test for whether an error may be that refusal. An engine returns None if
+        a counting pass costs it no more.
+        """
+        return None
+
+    def classify(self, error: BaseException) -> Failure:
+        transient = isinstance(error, ConnectionError | TimeoutError)
+        kind = FailureKind.TRANSIENT if transient else FailureKind.PERMANENT
+        return Failure(f"{type(error).__name__}: {error}", kind)
+
+    def jobs(self, run_id: str) -> JobScope:
+        """Called once per run, on the caller's thread."""
+        return JobScope()

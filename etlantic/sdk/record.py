@@ -1,0 +1,121 @@
+"""The state that a sink commits together with its rows. This is a stored format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from etlantic import serialization
+from etlantic.diagnostics import Code, fault
+
+FORMAT = "etlantic.state/1"
+
+_PARSERS: dict[type, Callable[[str], object]] = {
+    datetime: datetime.fromisoformat,
+    date: date.fromisoformat,
+    Decimal: Decimal,
+    float: float,
+    bool: lambda text: text == "True",
+    int: int,
+    str: str,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """A watermark value that keeps its type and every digit."""
+
+    type: str
+    text: str
+
+    @classmethod
+    def of(cls, value: object) -> Bound | None:
+        if value is None:
+            return None
+        for kind in _PARSERS:
+            if isinstance(value, kind):
+                return cls(kind.__name__, str(value))
+        raise fault(
+            Code.WATERMARK_UNUSABLE,
+            f"A {type(value).__name__} value cannot be a watermark.",
+            "Use a number, date, timestamp or string column.",
+        )
+
+    @property
+    def value(self) -> Any:
+        return next(parse for kind, parse in _PARSERS.items() if kind.__name__ == self.type)(
+            self.text
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A set of input rows, remembered without their values."""
+
+    count: int = 0
+    digest: int = 0
+    rejected: int = 0
+    """How many of them the gate before the increment found invalid."""
+    hashes: tuple[int, ...] | None = ()
+    """None if there were too many to keep."""
+
+    def same_rows(self, other: Seen) -> bool:
+        return (self.count, self.digest) == (other.count, other.digest)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WatermarkState:
+    field: str
+    type: str
+    """The type that input values are compared in."""
+    bound: Bound | None
+    stored: Bound | None = None
+    """The highest value in the target's own watermark column."""
+    ties: Seen = Seen()
+    nulls: Seen = Seen()
+    ahead: Seen = Seen()
+    """Rows past the bound that did not raise it, having been rejected or filtered out."""
+    earlier: Seen | None = None
+    """Rows below the bound; kept only when the target cannot vouch for the bound."""
+    had_earlier: bool = False
+    """Whether any input so far has held a row below the bound."""
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """A record's place among its target's commits. Rival runs claim the same `sequence`."""
+
+    app: str
+    sequence: int
+    read_version: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    format: str = FORMAT
+    attempt: str
+    """Identifies this one write, so that its outcome can be looked up."""
+    run_id: str
+    run_started_at: datetime
+    sink: str
+    completes_run: bool = False
+    """Everything else in the run had succeeded."""
+    rejected: int = 0
+    watermark: WatermarkState | None = None
+    batch: Seen | None = None
+    position: Position | None = None
+    """Set by the storage."""
+    user_metadata: str | None = None
+
+    def to_json(self) -> str:
+        return serialization.to_json(self)
+
+    @classmethod
+    def parse(cls, text: str | None) -> Record | None:
+        """The record in a commit's metadata, or None if that holds something else."""
+        if not text or not text.startswith('{"format":"etlantic.state/'):
+            return None
+        return serialization.from_json(cls, text, FORMAT)

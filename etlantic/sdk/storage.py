@@ -1,0 +1,91 @@
+"""What the runtime asks of a store."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from etlantic.diagnostics import Code, fault
+from etlantic.graph import WriteIntent, WriteMode
+from etlantic.plan import DatasetBinding
+from etlantic.schema import Schema
+from etlantic.sdk.engine import Engine, Frame
+from etlantic.sdk.record import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    version: int | None
+    rows: int
+
+
+class Target(ABC):
+    """A store as it was when opened, and one write on top of that."""
+
+    schema: Schema | None = None
+    """None if nothing is stored yet."""
+    records: Sequence[Record] = ()
+    """Recent records, newest first."""
+    retained: int = 0
+    """How many of the newest records still have all their rows in the store."""
+    undisturbed: bool = False
+    """Whether the newest record accounts for the data: nobody else has changed it."""
+
+    @abstractmethod
+    def write(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
+        """Commit rows and record together or not at all, and only if no rival has since."""
+
+    @abstractmethod
+    def confirm(self, record: Record) -> Receipt | None:
+        """Look up the commit of `record`. Called whether `write` returned or raised."""
+
+
+class Storage(ABC):
+    """One asset. Making one does no I/O."""
+
+    write_modes: frozenset[WriteMode] = frozenset()
+    keeps_state: bool = False
+    """Whether a record is committed atomically with the rows."""
+
+    @property
+    @abstractmethod
+    def binding(self) -> DatasetBinding: ...
+
+    @abstractmethod
+    def exists(self, engine: Engine) -> bool: ...
+
+    @abstractmethod
+    def read(self, engine: Engine, version: int | None = None) -> Frame: ...
+
+    def open(self, engine: Engine) -> Target:
+        raise fault(Code.UNSUPPORTED_WRITE, f"{self.binding} cannot be written.")
+
+
+class Staging(ABC):
+    """A place to fix rows for the length of a run, for an engine that cannot hold them."""
+
+    @abstractmethod
+    def hold(self, engine: Engine, frame: Frame) -> AbstractContextManager[Frame]: ...
+
+
+class Given(Storage):
+    """A frame that the caller passes in. `absent` says what to do when there is none."""
+
+    def __init__(self, name: str, frame: Frame | None, absent: str | None = None) -> None:
+        self._name = name
+        self._frame = frame
+        self._absent = absent
+
+    @property
+    def binding(self) -> DatasetBinding:
+        return DatasetBinding("frame", self._name)
+
+    def exists(self, engine: Engine) -> bool:
+        return self._frame is not None
+
+    def read(self, engine: Engine, version: int | None = None) -> Frame:
+        if self._frame is None:
+            raise fault(Code.MISSING_SOURCE, f"No data was given for '{self._name}'.", self._absent)
+        return self._frame
