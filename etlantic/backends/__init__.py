@@ -1,0 +1,1 @@
+"""Engines. Only a folder here imports its engine, and it loads through an entry point."""

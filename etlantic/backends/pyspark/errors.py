@@ -1,0 +1,36 @@
+"""Classify Spark's errors, and cut their text down to the cause."""
+
+from __future__ import annotations
+
+import re
+
+from etlantic.diagnostics import FailureKind, SourceLocation
+from etlantic.sdk import Failure
+
+# Spark Connect may wrap any of these in a generic class; the error condition is in the text.
+_TRANSIENT = re.compile(
+    r"DELTA_CONCURRENT|DELTA_PROTOCOL_CHANGED|DELTA_METADATA_CHANGED|Concurrent\w+Exception"
+    r"|ExecutorLostFailure|FetchFailed|StatusCode\.UNAVAILABLE"
+)
+_WRAPPERS = re.compile(r"^(?:: |Caused by: )(.+)$", re.MULTILINE)
+_WORKER_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_WORKER_ERROR = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception)\b.*)$", re.MULTILINE)
+_NOISE = re.compile(r"\n+(?:JVM stacktrace|Driver stacktrace|\tat )|;\n['+A-Z]")
+_MAX_LENGTH = 2000
+
+
+def classify(error: BaseException) -> Failure:
+    text = str(error)
+    kind = FailureKind.TRANSIENT if _TRANSIENT.search(text) else FailureKind.PERMANENT
+    if "Traceback (most recent call last)" in text or _WORKER_FRAME.search(text):
+        # A Python function failed in a worker, whose traceback arrives as text.
+        lines = [
+            SourceLocation(file, int(line))
+            for file, line in _WORKER_FRAME.findall(text)
+            if not re.search(r"[/\\](pyspark|site-packages)[./\\]|^<string>", file)
+        ]
+        if raised := _WORKER_ERROR.findall(text):
+            return Failure(raised[-1][:_MAX_LENGTH], kind, lines[-1] if lines else None)
+    if type(error).__name__ == "Py4JJavaError" and (causes := _WRAPPERS.findall(text)):
+        text = causes[-1]
+    return Failure(f"{type(error).__name__}: {_NOISE.split(text)[0].strip()[:_MAX_LENGTH]}", kind)
