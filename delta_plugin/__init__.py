@@ -1,0 +1,14 @@
+"""Delta Lake storage for ETLantic, written through Spark or through delta-rs."""
+
+from delta_plugin.names import TableName
+from delta_plugin.storage import CatalogStaging, CatalogTable, catalog_of
+from delta_plugin.warehouse import Warehouse, embedded_session
+
+__all__ = [
+    "CatalogStaging",
+    "CatalogTable",
+    "TableName",
+    "Warehouse",
+    "catalog_of",
+    "embedded_session",
+]

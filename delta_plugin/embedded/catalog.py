@@ -1,0 +1,184 @@
+"""Keeps Sail's in-memory catalog and the warehouse folder in step."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from delta_plugin.embedded.stage import Scratch, StagedFiles
+from delta_plugin.names import TableName, sql_string
+from delta_plugin.rs.target import RsTarget
+from delta_plugin.spark.catalog import SparkCatalog
+from delta_plugin.warehouse import DEFAULT_SCHEMA, StoredTable, Warehouse
+from etlantic.sdk import Code, Frame, Record, Target, WriteIntent, fault
+
+CATALOG = "spark_catalog"
+
+
+class EmbeddedCatalog(SparkCatalog):
+    def __init__(self, session: Any, sql: Callable[[str], Any], warehouse: Warehouse) -> None:
+        """`sql` runs a statement on Sail without coming back here."""
+        super().__init__(session)
+        self.sql = sql
+        self.warehouse = warehouse
+        self.scratch = Scratch(warehouse.root / "_staging")
+        self._schemas: set[TableName] = set()
+        self._registered: set[TableName] = set()
+        self._lock = threading.RLock()
+        sql("DROP SCHEMA default")
+        for schema in warehouse.schemas():
+            self.create_schema(schema)
+            for table in warehouse.tables(schema):
+                self.register(table)
+
+    def resolve(self, name: TableName) -> TableName:
+        """With its schema, and without the default catalog."""
+        if len(name.parts) == 1:
+            return TableName.parse(self.session.catalog.currentDatabase()).child(name.last)
+        return self.resolve_schema(name.parent).child(name.last)
+
+    def resolve_schema(self, name: TableName) -> TableName:
+        return TableName(name.parts[1:]) if name.parts[0] == CATALOG and name.parts[1:] else name
+
+    def has_schema(self, name: TableName) -> bool:
+        return self.resolve_schema(name) in self._schemas
+
+    def create_schema(self, name: TableName) -> None:
+        with self._lock:
+            if (name := self.resolve_schema(name)) not in self._schemas:
+                folder = self.warehouse.schema_folder(name)
+                folder.mkdir(exist_ok=True)
+                # Without a location, Sail would give each table's folder a random suffix.
+                self.sql(
+                    f"CREATE SCHEMA IF NOT EXISTS {name.sql} LOCATION {sql_string(folder.as_uri())}"
+                )
+                self._schemas.add(name)
+
+    def register(self, table: StoredTable) -> None:
+        with self._lock:
+            if table.name not in self._registered:
+                self.create_schema(table.name.parent)
+                uri = table.location if "://" in table.location else Path(table.location).as_uri()
+                StoredTable(table.name, table.provider, uri).register(self)
+                self._registered.add(table.name)
+
+    def unregister(self, name: TableName) -> None:
+        with self._lock:
+            self.sql(f"DROP TABLE IF EXISTS {name.sql}")
+            self._registered.discard(name)
+
+    def find(self, name: TableName) -> StoredTable | None:
+        """Also finds, and registers, what another process has made since we started."""
+        name = self.resolve(name)
+        table = self.warehouse.find(name)
+        if table is None and name in self._registered:
+            self.unregister(name)
+        if table is not None:
+            self.register(table)
+        return table
+
+    def exists(self, name: TableName) -> bool:
+        return self.find(name) is not None
+
+    def open(self, name: TableName) -> Target:
+        return _EmbeddedTarget(self, self.resolve(name))
+
+    def adopt(self, name: TableName) -> None:
+        """Remember a table that the user made, if its folder alone would not bring it back."""
+        name = self.resolve(name)
+        self._registered.add(name)
+        if self.warehouse.find(name) is None:
+            facts = {row[0]: row[1] for row in self.sql(f"DESCRIBE EXTENDED {name.sql}").collect()}
+            if facts.get("Provider") in ("delta", "parquet") and facts.get("Location"):
+                location = re.sub(r"^file:(//)?", "", facts["Location"])
+                location = location if "://" in location else str(Path(location).resolve())
+                self.warehouse.link(StoredTable(name, facts["Provider"], location))
+
+    def dropped_table(self, name: TableName) -> None:
+        name = self.resolve(name)
+        if not self.session.catalog.tableExists(name.sql):
+            self._registered.discard(name)
+            self.warehouse.forget(name)
+
+    def dropped_schema(self, name: TableName) -> None:
+        name = self.resolve_schema(name)
+        if name in self._schemas and name != DEFAULT_SCHEMA:
+            self._schemas.remove(name)
+            self._registered -= {table for table in self._registered if table.parent == name}
+            shutil.rmtree(self.warehouse.schema_folder(name))
+
+    @contextmanager
+    def receive(self, frame: Frame, partitions: Sequence[str]) -> Iterator[StagedFiles]:
+        """Sail's own commits ignore transaction ids and types, so it only ever writes a stage."""
+        with self.scratch.place() as folder:
+            writer = frame.write.format("delta")
+            if partitions and set(partitions) < set(frame.columns):
+                writer = writer.partitionBy(*partitions)
+            writer.save(folder.as_uri())
+            yield StagedFiles(folder)
+
+    @contextmanager
+    def _stored(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
+        with self.scratch.place() as folder:
+            frame.write.format("delta").save(folder.as_uri())
+            yield self.session.read.format("delta").load(folder.as_uri())
+
+
+class _EmbeddedTarget(RsTarget):
+    def __init__(self, catalog: EmbeddedCatalog, name: TableName) -> None:
+        self._catalog = catalog
+        self._name = name
+        super().__init__(str(name), "", catalog.receive)
+
+    def _load(self) -> bool:
+        table = self._catalog.find(self._name)
+        self.other_format = table.provider if table and table.provider != "delta" else None
+        delta = table and not self.other_format
+        self._location = table.location if table and delta else str(self._folder)
+        if self.other_format:
+            fields = self._catalog.read(self._name).schema
+            self.schema = {field.name: field.dataType.simpleString() for field in fields}
+            return False
+        return super()._load()
+
+    @property
+    def _folder(self) -> Path:
+        return self._catalog.warehouse.table_folder(self._name)
+
+    def _exists(self) -> bool:
+        return super()._exists() or self.other_format is not None
+
+    def _is_delta(self) -> bool:
+        return self._catalog.exists(self._name) and super()._is_delta()
+
+    def _commit(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
+        if self.schema is None and self._catalog.session.catalog.tableExists(self._name.sql):
+            message = f"{self.label} is a view, or a table that is neither Delta nor Parquet."
+            raise fault(Code.UNSUITABLE_TARGET, message, "Drop it, or write to another name.")
+        self._catalog.create_schema(self._name.parent)
+        if not self.other_format:
+            super()._commit(frame, intent, record)
+            return
+        # The table of another format stays whole until the new one is committed beside it.
+        with self._catalog.scratch.place() as new:
+            self._location = str(new)
+            try:
+                super()._commit(frame, intent, record)
+            finally:
+                self._location = str(self._folder)
+            aside = self._folder.with_name(f"{self._folder.name}_before_delta")
+            if self._folder.exists():
+                self._folder.rename(aside)
+            else:
+                self._catalog.warehouse.forget(self._name)
+            new.rename(self._folder)
+        self._catalog.unregister(self._name)
+        if aside.exists():
+            shutil.rmtree(aside)

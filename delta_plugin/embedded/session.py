@@ -1,0 +1,114 @@
+"""A SparkSession on a Sail server that runs inside this process."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pysail.spark import SparkConnectServer
+from pyspark.sql.connect.session import SparkSession
+
+from delta_plugin.embedded.catalog import CATALOG, EmbeddedCatalog
+from delta_plugin.embedded.frames import Reader, SessionCatalog
+from delta_plugin.embedded.statements import run_statement
+from delta_plugin.names import TableName
+from delta_plugin.warehouse import Warehouse
+
+_SERVER_DEFAULTS = {
+    "RUST_LOG": "off",  # Every error also reaches the caller as an exception.
+    "SAIL_CATALOG__LIST": f'[{{name="{CATALOG}", type="memory", initial_database=["default"]}}]',
+    "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),  # A notebook may sit idle for days.
+}
+
+
+class EmbeddedSession(SparkSession):
+    _open: ClassVar[dict[Path, EmbeddedSession]] = {}
+    _opening: ClassVar[threading.Lock] = threading.Lock()
+
+    @classmethod
+    def at(cls, warehouse: Warehouse) -> EmbeddedSession:
+        with cls._opening:
+            if warehouse.root not in cls._open:
+                cls._open[warehouse.root] = cls(warehouse)
+            session = cls._open[warehouse.root]
+        # Beside a full PySpark, this is what makes its functions build Connect columns.
+        os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+        SparkSession._default_session = SparkSession._active_session.session = session
+        return session
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        checkpoints = warehouse.root / "_staging" / "checkpoints.tmp"
+        with _environment(
+            _SERVER_DEFAULTS | {"SAIL_EXECUTION__CHECKPOINT__PATH": checkpoints.as_uri()}
+        ):
+            self._server = SparkConnectServer("127.0.0.1", 0)
+            self._server.start(background=True)
+        _, port = self._server.listening_address or ("", 0)
+        super().__init__(f"sc://127.0.0.1:{port}")
+        self.conf.set("spark.sql.ansi.enabled", "false")  # As in Spark 3.5.
+        self.conf.set("spark.sql.warehouse.dir", str(warehouse.root))
+        self._catalog = SessionCatalog(self)
+        self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse)
+        self._watch_table_writes()
+        atexit.register(self.stop)
+
+    @property
+    def read(self) -> Reader:
+        return Reader(self)
+
+    def sql(self, sqlQuery: str, args: Any = None, **kwargs: Any) -> Any:
+        return run_statement(
+            self.delta_catalog, sqlQuery, partial(super().sql, args=args, **kwargs)
+        )
+
+    def stop(self) -> None:
+        if self._open.get(self.delta_catalog.warehouse.root) is not self:
+            return
+        del self._open[self.delta_catalog.warehouse.root]
+        atexit.unregister(self.stop)
+        try:
+            super().stop()
+            self._server.stop()
+        finally:
+            self.delta_catalog.scratch.close()
+        for other in list(self._open.values())[-1:]:
+            self.at(other.delta_catalog.warehouse)
+
+    def _watch_table_writes(self) -> None:
+        """`saveAsTable` and `writeTo` reach the session only as commands on its client."""
+        execute = self._client.execute_command
+
+        def execute_command(command: Any, *args: Any, **kwargs: Any) -> Any:
+            kind = command.WhichOneof("command_type")
+            if kind not in ("write_operation", "write_operation_v2"):
+                return execute(command, *args, **kwargs)
+            write = getattr(command, kind)
+            named = write.table if kind == "write_operation" else write
+            if not named.table_name:
+                return execute(command, *args, **kwargs)
+            name = TableName.parse(named.table_name)
+            named.table_name = name.sql
+            self.delta_catalog.find(name)
+            result = execute(command, *args, **kwargs)
+            self.delta_catalog.adopt(name)
+            return result
+
+        vars(self._client)["execute_command"] = execute_command
+
+
+@contextmanager
+def _environment(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Sail takes its settings from the environment as it starts. The user's own come first."""
+    added = defaults.keys() - os.environ.keys()
+    os.environ.update({key: defaults[key] for key in added})
+    try:
+        yield
+    finally:
+        for key in added:
+            del os.environ[key]

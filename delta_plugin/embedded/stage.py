@@ -1,0 +1,123 @@
+"""Scratch folders in the warehouse, and the Delta files that Sail writes into them."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+from deltalake.transaction import AddAction
+from filelock import FileLock, Timeout
+
+from delta_plugin.rs import schemas
+from delta_plugin.rs.target import Incoming
+
+
+class Scratch:
+    """One session's scratch folder. Its lock, which dies with the process, marks it as in use."""
+
+    def __init__(self, root: Path) -> None:
+        root.mkdir(exist_ok=True)
+        self._root = root
+        self.folder = root / uuid.uuid4().hex
+        self._lock = _lock_of(self.folder)
+        self._lock.acquire()
+        self.folder.mkdir()
+        self._sweep()
+
+    @contextmanager
+    def place(self) -> Iterator[Path]:
+        path = self.folder / uuid.uuid4().hex
+        try:
+            yield path
+        finally:
+            if path.exists():
+                shutil.rmtree(path)
+
+    def close(self) -> None:
+        _remove(self.folder, self._lock)
+
+    def _sweep(self) -> None:
+        """Remove what killed processes left."""
+        for folder in self._root.iterdir():
+            if folder.is_dir() and folder != self.folder:
+                lock = _lock_of(folder)
+                try:
+                    lock.acquire(blocking=False)
+                except Timeout:
+                    continue  # Its session is alive.
+                _remove(folder, lock)
+
+
+def _lock_of(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"), thread_local=False)
+
+
+def _remove(folder: Path, lock: FileLock) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
+    lock.release()
+    Path(lock.lock_file).unlink(missing_ok=True)
+
+
+class StagedFiles(Incoming):
+    """A Delta table of one commit. Moving its files costs nothing; copying its rows, as much as
+    writing them did."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        log = (folder / "_delta_log" / f"{0:020}.json").read_bytes()
+        actions = [json.loads(line) for line in log.splitlines()]
+        self._adds = [action["add"] for action in actions if "add" in action]
+        (metadata,) = (action["metaData"] for action in actions if "metaData" in action)
+        self.schema = schemas.nullable(json.loads(metadata["schemaString"]))
+        self._partitions = metadata["partitionColumns"]
+
+    def batches(self) -> pa.RecordBatchReader:
+        names = list(schemas.columns(self.schema))
+        return pa.RecordBatchReader.from_stream(DeltaTable(self._folder).scan(columns=names))
+
+    def unordered_columns(self) -> Sequence[str]:
+        types = schemas.columns(self.schema)
+        floats = [n for n in types if types[n] in ("float", "double") and n not in self._partitions]
+        found: set[str] = set()
+        for add in self._adds if floats else ():
+            with pq.ParquetFile(self._folder / unquote(add["path"])) as file:
+                for batch in file.iter_batches(columns=floats):
+                    found.update(n for n in floats if pc.any(pc.is_nan(batch[n])).as_py())
+        return sorted(found)
+
+    def move_into(self, location: str) -> tuple[list[AddAction], int] | None:
+        table = Path(location)
+        if "://" in location or _device(table) != _device(self._folder):
+            return None
+        # The log's folder marks these files as a Delta table's, even if we die before the commit.
+        (table / "_delta_log").mkdir(parents=True, exist_ok=True)
+        actions, rows = [], 0
+        for add in self._adds:
+            source = unquote(add["path"])
+            # Partition values are in the log, so a folder name that needs escaping can be left out.
+            path = (
+                source
+                if re.fullmatch(r"[\w=./-]+", source, re.ASCII)
+                else f"{uuid.uuid4()}.parquet"
+            )
+            (table / path).parent.mkdir(parents=True, exist_ok=True)
+            (self._folder / source).rename(table / path)
+            values, modified = add["partitionValues"], add["modificationTime"]
+            actions.append(AddAction(path, add["size"], values, modified, True, add["stats"]))
+            rows += json.loads(add["stats"])["numRecords"]
+        return actions, rows
+
+
+def _device(path: Path) -> int:
+    return next(each for each in (path, *path.parents) if each.exists()).stat().st_dev

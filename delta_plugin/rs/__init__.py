@@ -1,0 +1,1 @@
+"""The driver that commits through delta-rs, with no JVM."""

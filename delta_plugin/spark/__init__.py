@@ -1,0 +1,1 @@
+"""The driver that writes through Spark and delta-spark."""

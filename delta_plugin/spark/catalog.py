@@ -1,0 +1,78 @@
+"""Tables in a Spark session's catalog."""
+
+from __future__ import annotations
+
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from delta_plugin.names import TableName, quote
+from delta_plugin.spark.target import SparkTarget
+from etlantic.sdk import Target
+
+_STAGE = "_etlantic_stage_"
+_STAGE_LIFETIME = 24 * 3600
+
+
+class SparkCatalog:
+    def __init__(self, session: SparkSession) -> None:
+        self.session = session
+
+    def exists(self, name: TableName) -> bool:
+        return self.session.catalog.tableExists(name.sql)
+
+    def create_schema(self, name: TableName) -> None:
+        # Asking first spares users who may write to a schema but not create one.
+        if name.parts and not self.session.catalog.databaseExists(name.sql):
+            self.session.sql(f"CREATE SCHEMA IF NOT EXISTS {name.sql}")
+
+    def read(self, name: TableName, version: int | None = None) -> DataFrame:
+        if version is None:
+            return self.session.table(name.sql)
+        return self.session.read.option("versionAsOf", version).table(name.sql)
+
+    def open(self, name: TableName) -> Target:
+        return SparkTarget(self, name)
+
+    @contextmanager
+    def hold(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
+        """The rows of `frame`, stored for the length of the block."""
+        fields = frame.schema.fields
+        # Stored by position, since a table cannot take every column name, or a void column.
+        stored = [
+            F.col(quote(field.name)).alias(f"c{index}")
+            for index, field in enumerate(fields)
+            if field.dataType.typeName() != "void"
+        ]
+        with self._stored(schema, frame.select(*stored, F.lit(0).alias("row"))) as table:
+            yield table.select(
+                [
+                    (
+                        F.lit(None) if field.dataType.typeName() == "void" else F.col(f"c{index}")
+                    ).alias(field.name, metadata=field.metadata)
+                    for index, field in enumerate(fields)
+                ]
+            )
+
+    @contextmanager
+    def _stored(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
+        self.create_schema(schema)
+        self._sweep(schema)
+        stage = schema.child(f"{_STAGE}{int(time.time())}_{uuid.uuid4().hex}")
+        try:
+            frame.writeTo(stage.sql).using("delta").create()
+            yield self.session.table(stage.sql)
+        finally:
+            self.session.sql(f"DROP TABLE IF EXISTS {stage.sql}")
+
+    def _sweep(self, schema: TableName) -> None:
+        """Drop the stages of killed runs. Only age tells them from those of a live run."""
+        for row in self.session.sql(f"SHOW TABLES IN {schema.sql} LIKE '{_STAGE}*'").collect():
+            made = re.fullmatch(rf"{_STAGE}(\d+)_[0-9a-f]{{32}}", row.tableName)
+            if made and int(made[1]) < time.time() - _STAGE_LIFETIME:
+                self.session.sql(f"DROP TABLE IF EXISTS {schema.child(row.tableName).sql}")

@@ -1,0 +1,143 @@
+"""One Delta write through Spark. It uses writer options only, since confs are shared by all
+threads and serverless refuses them."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from delta_plugin.ledger import Entry
+from delta_plugin.names import TableName, quote
+from delta_plugin.target import DeltaTarget
+from etlantic.sdk import Code, Record, WriteIntent, WriteMode, fault
+
+if TYPE_CHECKING:
+    from delta_plugin.spark.catalog import SparkCatalog
+
+_USER_METADATA = "spark.databricks.delta.commitInfo.userMetadata"
+_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+
+
+class SparkTarget(DeltaTarget):
+    def __init__(self, catalog: SparkCatalog, name: TableName) -> None:
+        self._catalog = catalog
+        self._session = catalog.session
+        self._name = name
+        self._fields = StructType()
+        super().__init__(str(name))
+
+    def _refresh(self) -> None:
+        self.other_format = None
+        try:
+            super()._refresh()
+        except AnalysisException:
+            # Asking for the format first would cost every ordinary table a round trip.
+            self.other_format = self._other_format()
+            if self.other_format is None:
+                raise
+            super()._refresh()
+
+    def _load(self) -> bool:
+        self.schema = None
+        if self._exists():
+            self._fields = self._session.table(self._name.sql).schema
+            self.schema = {field.name: field.dataType.simpleString() for field in self._fields}
+        return self.schema is not None and self.other_format is None
+
+    def _exists(self) -> bool:
+        return self._catalog.exists(self._name)
+
+    def _is_delta(self) -> bool:
+        return self._exists() and (self.other_format is None or self._other_format() is None)
+
+    def _other_format(self) -> str | None:
+        rows = self._session.sql(f"DESCRIBE TABLE EXTENDED {self._name.sql}").collect()
+        facts = {row.col_name: row.data_type for row in rows}
+        if "VIEW" in facts.get("Type", ""):
+            raise fault(Code.UNSUITABLE_TARGET, f"{self.label} is a view, so it cannot be written.")
+        provider = str(facts.get("Provider", "hive")).lower()
+        return None if provider == "delta" else provider
+
+    def _history(self, limit: int | None) -> Sequence[Entry]:
+        statement = f"DESCRIBE HISTORY {self._name.sql}" + (f" LIMIT {limit}" if limit else "")
+        return [Entry.of(row.asDict()) for row in self._session.sql(statement).collect()]
+
+    def _commit(self, frame: DataFrame, intent: WriteIntent, record: Record) -> None:
+        assert record.position is not None
+        options = {
+            "userMetadata": replace(record, user_metadata=self._user_metadata()).to_json(),
+            "txnAppId": record.position.app,
+            "txnVersion": str(record.position.sequence),
+            "partitionOverwriteMode": "static",
+        }
+        if self.other_format:
+            self._convert(frame, options)
+        elif self.schema is None:
+            self._create(frame, options)
+        elif intent.mode is WriteMode.APPEND:
+            evolve = {"mergeSchema": "true"} if intent.evolve else {}
+            frame.writeTo(self._name.sql).options(**options, **evolve).append()
+        else:
+            self._overwrite(frame, options)
+
+    def _create(self, frame: DataFrame, options: dict[str, str]) -> None:
+        self._catalog.create_schema(self._name.parent)
+        writer = frame.writeTo(self._name.sql).using("delta").options(**options)
+        if any(map(_NEEDS_COLUMN_MAPPING.search, frame.columns)):
+            writer = writer.tableProperty("delta.columnMapping.mode", "name")
+        writer.createOrReplace()  # create() would drop the commit's metadata.
+
+    def _overwrite(self, frame: DataFrame, options: dict[str, str]) -> None:
+        stored = list((self.schema or {}).items())
+        new = [(field.name, field.dataType.simpleString()) for field in frame.schema]
+        if new[: len(stored)] == stored:
+            # Unlike overwriteSchema, this keeps NOT NULL, comments and partitioning by itself.
+            merge = {"mergeSchema": "true"} if len(new) > len(stored) else {}
+            frame.writeTo(self._name.sql).options(**options, **merge).overwrite(F.lit(True))
+            return
+        comments = {field.name: field.metadata.get("comment") for field in self._fields}
+        frame = frame.select(
+            [
+                F.col(quote(field.name)).alias(field.name, metadata=metadata)
+                for field in frame.schema
+                for comment in [comments.get(field.name)]
+                for metadata in [({"comment": comment} if comment else {}) | field.metadata]
+            ]
+        )
+        detail = self._session.sql(f"DESCRIBE DETAIL {self._name.sql}").collect()[0]
+        partitions = [name for name in detail.partitionColumns if name in frame.columns]
+        options = {**options, "overwriteSchema": "true"}
+        if partitions and len(partitions) < len(new):
+            writer = frame.write.format("delta").mode("overwrite").options(**options)
+            writer.partitionBy(*partitions).saveAsTable(self._name.sql)
+        else:
+            frame.writeTo(self._name.sql).options(**options).overwrite(F.lit(True))
+
+    def _convert(self, frame: DataFrame, options: dict[str, str]) -> None:
+        """Replace a table of another format, which stays whole until the new one is committed."""
+        aside = self._name.parent.child(f"{self._name.last}_before_delta_{uuid.uuid4().hex[:8]}")
+        with self._catalog.hold(self._name.parent, frame) as rows:
+            self._session.sql(f"ALTER TABLE {self._name.sql} RENAME TO {aside.sql}")
+            try:
+                self._create(rows, options)
+            finally:
+                if not self._exists():
+                    self._session.sql(f"ALTER TABLE {aside.sql} RENAME TO {self._name.sql}")
+        self._session.sql(f"DROP TABLE {aside.sql}")
+
+    def _user_metadata(self) -> str | None:
+        """Our record takes the place of the session's commit metadata, so it carries that."""
+        try:
+            return self._session.conf.get(_USER_METADATA, None)
+        except PySparkException as error:
+            if "CONFIG_NOT_AVAILABLE" not in str(error):
+                raise
+            return None  # On serverless nobody can have set it.
