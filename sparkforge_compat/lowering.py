@@ -1,0 +1,196 @@
+"""Medallion steps as an ETLantic graph, with the assets that it reads and writes.
+
+| Step                                   | Nodes                                  |
+|----------------------------------------|----------------------------------------|
+| bronze                                 | `name` Source, `name:rules` QualityGate |
+| `with_silver_rules`, `with_gold_rules` | the same, reading the table             |
+| silver or gold transform               | `name` Step, `name:rules`, `name:table` Sink |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from delta_plugin import CatalogTable
+from etlantic import (
+    Graph,
+    Increment,
+    IncrementalStrategy,
+    Node,
+    OutputRef,
+    QualityAction,
+    QualityGate,
+    QualityPolicy,
+    Sink,
+    Source,
+    Step,
+)
+from etlantic.sdk import Given, Storage
+from sparkforge_compat import transforms
+from sparkforge_compat.config import Options, PipelineConfig
+from sparkforge_compat.ordering import declared_inputs, in_run_order
+from sparkforge_compat.rules import to_engine_rules
+from sparkforge_compat.spark import reads_any
+from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep, TableStep
+
+
+def gate_of(step: str) -> str:
+    return f"{step}:rules"
+
+
+def sink_of(step: str) -> str:
+    return f"{step}:table"
+
+
+def writes(step: AnyStep) -> bool:
+    return not isinstance(step, BronzeStep) and step.transform is not None
+
+
+def node_names(step: AnyStep) -> list[str]:
+    return [step.name, gate_of(step.name), *([sink_of(step.name)] if writes(step) else [])]
+
+
+def table_of(step: AnyStep, config: PipelineConfig) -> str:
+    """A bronze step has no table, but its quarantine is named as if it had."""
+    name = step.name if isinstance(step, BronzeStep) else step.table_name
+    return f"{step.schema or config.schema}.{name}"
+
+
+class Lowering:
+    def __init__(
+        self,
+        spark: Any,
+        functions: Any,
+        config: PipelineConfig,
+        options: Options,
+        steps: Sequence[AnyStep],
+        sources: Mapping[str, Any],
+    ) -> None:
+        self._spark = spark
+        self._functions = functions
+        self._config = config
+        self._options = options
+        self._sources = sources
+        self.steps = in_run_order(steps)
+        self._by_name = {step.name: step for step in steps}
+        self._position = {step.name: index for index, step in enumerate(self.steps)}
+        self.written = [table_of(step, config) for step in self.steps if writes(step)]
+        self._circular = {
+            name
+            for name, frame in sources.items()
+            if name in self._by_name and reads_any(frame, self.written)
+        }
+        self.assets: dict[str, Storage] = {}
+        nodes = [node for step in self.steps for node in self._nodes(step)]
+        self.graph = Graph(config.schema, nodes, sequential=not options.parallel)
+
+    def _nodes(self, step: AnyStep) -> Iterator[Node]:
+        common: dict[str, Any] = {
+            "location": step.location,
+            "tags": frozenset({step.step_type.value}),
+        }
+        if isinstance(step, BronzeStep):
+            hint = f"Pass bronze_sources={{'{step.name}': ...}}; given: {sorted(self._sources)}."
+            asset = f"bronze_sources[{step.name}]"
+            self.assets[asset] = Given(asset, self._sources.get(step.name), hint)
+            circular = step.name in self._circular
+            yield Source(
+                name=step.name, asset=asset, in_order=circular, snapshot=circular, **common
+            )
+        elif step.transform is None:
+            stand_in = dict.fromkeys(step.rules, "string") if step.optional else None
+            asset = self._table(table_of(step, self._config))
+            yield Source(name=step.name, asset=asset, if_absent=stand_in, in_order=True, **common)
+        else:
+            implementation = transforms.as_implementation(step.transform, self._spark)
+            inputs, on_demand = self._inputs(step)
+            yield Step(
+                name=step.name,
+                implementations={"pyspark": implementation},
+                inputs=inputs,
+                on_demand=on_demand,
+                **common,
+            )
+        yield self._gate(step, common)
+        if not isinstance(step, BronzeStep) and writes(step):
+            yield self._sink(step, common)
+
+    def _gate(self, step: AnyStep, common: Mapping[str, Any]) -> QualityGate:
+        layer = step.step_type.value
+        on_invalid = step.on_invalid or self._options.on_invalid
+        if on_invalid == "keep" and writes(step) and step.on_invalid is None:
+            on_invalid = "drop"
+        quarantine = f"{table_of(step, self._config).removesuffix('`')}_quarantine"
+        quarantine += "`" * (quarantine.count("`") % 2)
+        return QualityGate(
+            name=gate_of(step.name),
+            input=OutputRef(step.name),
+            rules=to_engine_rules(step.rules, self._functions),
+            policy=QualityPolicy(
+                layer,
+                self._config.thresholds.get_threshold(step.step_type) / 100,
+                hint=f"Fix the data or the rules, or lower min_{layer}_rate.",
+            ),
+            on_failure=QualityAction.fail(keep_invalid=on_invalid == "keep"),
+            invalid_output=self._table(quarantine) if on_invalid == "quarantine" else None,
+            columns=tuple(step.rules),
+            only_columns=writes(step),
+            skip_absent=True,
+            **common,
+        )
+
+    def _sink(self, step: TableStep, common: Mapping[str, Any]) -> Sink:
+        prepare = None
+        if step.schema_override is not None:
+            from sparkforge_compat.overrides import apply_override  # Needs PySpark, an extra.
+
+            prepare = partial(apply_override, step.schema_override)
+        return Sink(
+            name=sink_of(step.name),
+            input=OutputRef(gate_of(step.name)),
+            asset=self._table(table_of(step, self._config)),
+            increment=self._increment(step) if isinstance(step, SilverStep) else None,
+            prepare=prepare,
+            **common,
+        )
+
+    def _increment(self, step: SilverStep) -> Increment:
+        strategy = IncrementalStrategy.batch()
+        if step.source_incremental_col and step.watermark_col:
+            field, target_field = step.source_incremental_col, step.watermark_col
+            strategy = IncrementalStrategy.watermark(field, target_field=target_field)
+        return Increment(self._output(step.source_bronze), strategy)
+
+    def _inputs(self, step: TableStep) -> tuple[dict[str, OutputRef], dict[str, OutputRef]]:
+        """Those that the step declares, and those that SparkForge hands it besides."""
+        inputs: dict[str, OutputRef] = {}
+        on_demand: dict[str, OutputRef] = {}
+        declared = step.source_silvers or []
+        if isinstance(step, SilverStep):
+            inputs[transforms.BRONZE] = self._output(step.source_bronze)
+            declared = declared_inputs(step, self._by_name)[1:]
+        inputs |= {transforms.SILVER + name: self._output(name) for name in declared}
+        earlier = self.steps[: self._position[step.name]]
+        if isinstance(step, SilverStep) and not step.source_silvers:
+            later = (each for each in self.steps[len(earlier) :] if each.name not in self._circular)
+            bronzes = [each for each in (*earlier, *later) if isinstance(each, BronzeStep)]
+            silvers = [each for each in earlier if isinstance(each, SilverStep)]
+            names = (each.name for each in (*bronzes, *silvers) if each.name != step.source_bronze)
+            on_demand |= {transforms.SILVER + name: self._output(name) for name in names}
+        if step.transform and transforms.wants_prior_golds(step.transform):
+            names = (each.name for each in earlier if isinstance(each, GoldStep))
+            on_demand |= {transforms.GOLD + name: self._output(name) for name in names}
+        return inputs, on_demand
+
+    def _output(self, name: str) -> OutputRef:
+        """What later steps get: a written table whole, else the rows that passed the gate."""
+        step = self._by_name.get(name)
+        if step is None:
+            return OutputRef(name)  # The planner reports it.
+        return OutputRef(sink_of(name) if writes(step) else gate_of(name))
+
+    def _table(self, name: str) -> str:
+        self.assets[name] = CatalogTable(name)
+        return name

@@ -1,0 +1,90 @@
+"""SparkForge's modules, and where each of their names lives here."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+SPARKFORGE_VERSION = "2.9.4"
+
+
+def _from(home: str, names: str) -> dict[str, str]:
+    """`names` holds `Name` or `Alias=Name`, separated by spaces."""
+    pairs = (name.partition("=") for name in names.split())
+    return {alias: f"{home}:{real or alias}" for alias, _, real in pairs}
+
+
+_BUILDER = _from("builder", "PipelineBuilder")
+_RUNNER = _from("runner", "PipelineRunner SimplePipelineRunner=PipelineRunner")
+_REPORT = _from("report", "PipelineReport PipelineMode PipelineStatus PipelineMetrics")
+_STEPS = _from("steps", "BronzeStep SilverStep GoldStep")
+_ENUMS = _from("config", "ExecutionMode PipelinePhase WriteMode")
+_CONFIG = _from("config", "PipelineConfig ValidationThresholds") | _from(
+    "report", "PipelineMetrics"
+)
+_MODEL_ERRORS = _from("errors", "PipelineConfigurationError PipelineExecutionError")
+_MODELS = _STEPS | _ENUMS | _CONFIG | _MODEL_ERRORS | _from("validators", "ExecutionContext")
+_ERRORS = _from(
+    "errors",
+    "SparkForgeError ErrorCategory ErrorSeverity ValidationError PipelineValidationError "
+    "ConfigurationError ExecutionError DataError SystemError PerformanceError ResourceError",
+)
+_ERROR_ALIASES = _from(
+    "errors",
+    "StepError=ExecutionError PipelineError=ExecutionError PipelineExecutionError=ExecutionError "
+    "PipelineConfigurationError=ConfigurationError TableOperationError=DataError "
+    "DependencyError=ValidationError",
+)
+_LOGGING = _from("logging", "PipelineLogger")
+
+MODULES: dict[str, dict[str, str]] = {
+    "pipeline_builder": _BUILDER
+    | _from("runner", "PipelineRunner")
+    | _from("modules", "__version__=SPARKFORGE_VERSION"),
+    "pipeline_builder.compat": _from(
+        "engine_config",
+        "F types Window desc AnalysisException DataFrame Column SparkSession is_mock_spark",
+    ),
+    "pipeline_builder.engine_config": _from(
+        "engine_config", "EngineConfig configure_engine get_engine reset_engine_state"
+    ),
+    "pipeline_builder.errors": _ERRORS | _ERROR_ALIASES,
+    "pipeline_builder.functions": _from("engine_config", "get_default_functions"),
+    "pipeline_builder.logging": _LOGGING,
+    "pipeline_builder.models": _MODELS,
+    "pipeline_builder.models.enums": _ENUMS,
+    "pipeline_builder.models.exceptions": _MODEL_ERRORS,
+    "pipeline_builder.models.pipeline": _CONFIG,
+    "pipeline_builder.models.steps": _STEPS,
+    "pipeline_builder.pipeline": _BUILDER | _RUNNER | _REPORT,
+    "pipeline_builder.pipeline.builder": _BUILDER,
+    "pipeline_builder.pipeline.models": _REPORT,
+    "pipeline_builder.pipeline.runner": _RUNNER,
+    "pipeline_builder.validation": _from("validators", "StepValidator"),
+    "pipeline_builder_base": {},
+    "pipeline_builder_base.errors": _ERRORS,
+    "pipeline_builder_base.logging": _LOGGING,
+    "pipeline_builder_base.models": _MODELS,
+}
+
+
+class _Loader(Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        names = MODULES[module.__name__]
+
+        def find(name: str) -> object:
+            if name not in names:
+                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            home, _, real = names[name].partition(":")
+            return getattr(import_module(f"sparkforge_compat.{home}"), real)
+
+        public = [name for name in names if not name.startswith("_")]
+        vars(module).update(__getattr__=find, __dir__=lambda: list(names), __all__=public)
+
+
+def spec_for(name: str) -> ModuleSpec | None:
+    if name not in MODULES:
+        return None
+    return ModuleSpec(name, _Loader(), origin="sparkforge_compat", is_package=True)

@@ -1,0 +1,50 @@
+"""The few questions that the facade asks of Spark itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from delta_plugin import TableName, catalog_of
+
+
+def check_syntax(spark: Any, texts: Sequence[str]) -> None:
+    """Raise `ParseException` now, as Spark 3.5 does. Later versions would wait for the run."""
+    from pyspark.errors import AnalysisException, IllegalArgumentException, ParseException
+
+    for text in texts:
+        if "_jsparkSession" in vars(spark):
+            spark._jsparkSession.sessionState().sqlParser().parseExpression(text)
+            continue
+        try:
+            spark.range(0).selectExpr(text).schema  # noqa: B018 - asks the server to parse it
+        except IllegalArgumentException as error:  # Sail's word for a syntax error.
+            where = str(error).partition(" expected ")[0]
+            raise ParseException(f"Syntax error in the rule {text!r}: {where}") from None
+        except ParseException:
+            raise
+        except AnalysisException:
+            continue  # It parsed. Its columns are checked against the step's own frame.
+
+
+def schema_exists(spark: Any, schema: str) -> bool:
+    if "." in schema or "`" in schema:
+        return bool(spark.catalog.databaseExists(TableName.parse(schema).sql))
+    return any(database.name == schema for database in spark.catalog.listDatabases())
+
+
+def table_exists(spark: Any, name: str) -> bool:
+    return catalog_of(spark).exists(TableName.parse(name))
+
+
+def reads_any(frame: Any, tables: Iterable[str]) -> bool:
+    """Whether the query behind `frame` names one of these tables."""
+    state = vars(frame)
+    if "_jdf" in state:
+        plan = frame._jdf.queryExecution().analyzed().toString()
+    else:
+        plan = state["_plan"].print() if "_plan" in state else ""
+    plan = plan.replace("`", "").lower()
+    names = (".".join(TableName.parse(table).parts[-2:]) for table in tables)
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", plan) for name in names)
