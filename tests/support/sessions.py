@@ -8,7 +8,8 @@ from tests.support.requirements import require
 JVM_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-    "spark.jars.excludes": "io.unitycatalog:unitycatalog-client,io.unitycatalog:unitycatalog-hadoop",
+    "spark.jars.excludes": "io.unitycatalog:unitycatalog-client,"
+    "io.unitycatalog:unitycatalog-hadoop",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": "3g",
