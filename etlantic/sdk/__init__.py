@@ -15,6 +15,7 @@ from etlantic.graph import WriteIntent, WriteMode
 from etlantic.plan import DatasetBinding
 from etlantic.schema import Schema
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
+from etlantic.sdk.history import History, HistoryQuery
 from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.profile import Profile
 from etlantic.sdk.record import Bound, Position, Record, Seen, WatermarkState
@@ -32,6 +33,8 @@ __all__ = [
     "FailureKind",
     "Frame",
     "Given",
+    "History",
+    "HistoryQuery",
     "JobScope",
     "Position",
     "Profile",
