@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from tests.support.postgres import postgres_server
 from tests.support.sessions import SETUPS
 
 
@@ -44,3 +45,10 @@ def spark(setup, warehouse):
 def schema():
     """The name of a schema that no other test uses. It does not exist yet."""
     return f"t_{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One database on a real server, shared by all tests: keep to your own `schema`."""
+    with postgres_server() as server:
+        yield server
