@@ -40,7 +40,7 @@ def _catalog(engine: Engine) -> SparkCatalog:
 class CatalogTable(Storage):
     """A Delta table by its name in the Spark session's catalog."""
 
-    write_modes = frozenset(WriteMode)
+    write_modes = frozenset({WriteMode.APPEND, WriteMode.REPLACE})
     keeps_state = True
 
     def __init__(self, name: str) -> None:

@@ -84,7 +84,7 @@ class Lowering:
         }
         self.assets: dict[str, Storage] = {}
         nodes = [node for step in self.steps for node in self._nodes(step)]
-        self.graph = Graph(config.schema, nodes, sequential=not options.parallel)
+        self.graph = Graph(config.schema, nodes, sequential=not options.parallel, partial=True)
 
     def _nodes(self, step: AnyStep) -> Iterator[Node]:
         common: dict[str, Any] = {

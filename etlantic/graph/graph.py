@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from etlantic.graph.nodes import Node, Step
+from etlantic.graph.policies import PersistencePolicy
 from etlantic.graph.refs import OutputRef
 
 
@@ -18,6 +19,10 @@ class Graph:
     sequential: bool = False
     """Steps may depend on each other in ways that the edges do not show, so run them one at a time
     on the caller's thread, each after the earlier writes."""
+    partial: bool = False
+    """Whether to publish what can be published when a source fails. By default every source is
+    read and checked before anything is written."""
+    persist: Mapping[OutputRef, PersistencePolicy] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "nodes", tuple(self.nodes))

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
+from typing import Literal
 
+from etlantic.diagnostics import Code, fault
 from etlantic.graph.refs import OutputRef
+from etlantic.graph.writes import WriteIntent
+
+_DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(second|minute|hour|day|week)s?\s*", re.IGNORECASE)
 
 
 class StrategyKind(StrEnum):
     WATERMARK = "watermark"
+    CURSOR = "cursor"
+    CHANGE_FEED = "change_feed"
+    SNAPSHOT_DIFF = "snapshot_diff"
     BATCH = "batch"
 
 
@@ -18,20 +29,62 @@ class IncrementalStrategy:
     kind: StrategyKind
     field: str | None = None
     target_field: str | None = None
+    overlap: float | timedelta | None = None
+    descending: bool = False
+    keys: tuple[str, ...] = ()
 
     @classmethod
-    def watermark(cls, field: str, *, target_field: str | None = None) -> IncrementalStrategy:
+    def watermark(
+        cls,
+        field: str,
+        *,
+        ordering: Literal["ascending", "descending"] = "ascending",
+        overlap: str | timedelta | float | None = None,
+        target_field: str | None = None,
+    ) -> IncrementalStrategy:
         """Take the rows whose `field` is past the last run's.
 
-        With `target_field`, the bound is that column's maximum in the target, so other writers,
-        deletes and restores need no special care. Without it, the bound is the recorded one.
+        `overlap`, such as "5 minutes" or a number, reads that far back again for late rows, and
+        needs a merge. With `target_field`, the bound is that column's maximum in the target, so
+        other writers, deletes and restores need no care; without it, the bound is the recorded one.
         """
-        return cls(StrategyKind.WATERMARK, field, target_field)
+        if ordering not in ("ascending", "descending"):
+            message = f"ordering must be 'ascending' or 'descending', not {ordering!r}."
+            raise fault(Code.INVALID_ARGUMENT, message)
+        span = _span(overlap) or None
+        return cls(StrategyKind.WATERMARK, field, target_field, span, ordering == "descending")
+
+    @classmethod
+    def cursor(cls, key: str) -> IncrementalStrategy:
+        """Take the rows whose `key`, a sequence that only rises and is never null, is higher."""
+        return cls(StrategyKind.CURSOR, key)
+
+    @classmethod
+    def change_feed(cls, version_key: str | None = None) -> IncrementalStrategy:
+        """Take what changed in the source since the version last read, from its change feed.
+
+        `version_key` names a column to add, holding the version that made each change.
+        """
+        return cls(StrategyKind.CHANGE_FEED, version_key)
+
+    @classmethod
+    def snapshot_diff(cls, keys: Sequence[str]) -> IncrementalStrategy:
+        """Compare the whole result with the target by `keys`, and write only what differs."""
+        return cls(StrategyKind.SNAPSHOT_DIFF, keys=WriteIntent.merge(keys).keys)
 
     @classmethod
     def batch(cls) -> IncrementalStrategy:
         """Take every row given, unless a failed run already took the very same rows."""
         return cls(StrategyKind.BATCH)
+
+
+def _span(overlap: str | timedelta | float | None) -> timedelta | float | None:
+    if isinstance(overlap, str) and (found := _DURATION.fullmatch(overlap)):
+        return timedelta(**{f"{found[2].lower()}s": float(found[1])})
+    if isinstance(overlap, str) or (overlap and overlap < overlap * 0):  # type: ignore[operator]
+        hint = "Give a number, a timedelta or text such as '5 minutes', none of them negative."
+        raise fault(Code.INVALID_ARGUMENT, f"{overlap!r} is not a usable overlap.", hint)
+    return overlap
 
 
 @dataclass(frozen=True, slots=True)

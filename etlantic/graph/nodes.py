@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from etlantic.diagnostics import SourceLocation, caller_location
-from etlantic.graph.incremental import Increment
+from etlantic.graph.incremental import Increment, IncrementalStrategy
+from etlantic.graph.policies import RetryPolicy
 from etlantic.graph.quality import QualityAction, QualityPolicy, Rule
 from etlantic.graph.refs import OutputRef
 from etlantic.graph.writes import WriteIntent
@@ -18,6 +19,15 @@ from etlantic.schema import Schema
 class _Node:
     name: str
     tags: frozenset[str] = frozenset()
+    engine: str | None = None
+    """By default the profile's for a source or step, and its input's for any other node."""
+    retry: RetryPolicy | None = None
+    """By default the profile's."""
+    timeout: float | None = None
+    """Seconds for one attempt."""
+    part_of: str | None = None
+    """The node that this one is an adjunct of, such as its contract's gate. They are selected,
+    and their outputs looked up, together."""
     location: SourceLocation | None = field(default_factory=caller_location)
 
     @property
@@ -39,6 +49,10 @@ class Source(_Node):
     """Reads the asset that the profile binds to this name."""
 
     asset: str
+    schema: Schema | None = None
+    """The columns to expect. A store without types of its own reads its values as these."""
+    incremental: IncrementalStrategy | None = None
+    """Gives each sink downstream an increment of this source."""
     if_absent: Schema | None = None
     """Makes the source optional: an absent asset reads as no rows with these columns."""
     in_order: bool = False
@@ -58,6 +72,13 @@ class Step(_Node):
     """Inputs that the function may not need. Each arrives as a callable that gives the frame, so
     the step waits for it, or fails with it, only if it asks."""
     parameters: Mapping[str, object] = field(default_factory=dict)
+    check_parameter: Callable[[str, object], object] | None = None
+    """Gives the value to use for an override, or raises `ValueError`. By default any value goes,
+    for a name among `parameters`."""
+    resources: Mapping[str, str] = field(default_factory=dict)
+    """The function's keywords that receive a resource, and that resource's name in the profile."""
+    mode: Literal["thread", "process"] = "thread"
+    """In a process of its own, CPU-heavy Python runs beside other steps. Frames cross as Arrow."""
     outputs: tuple[str, ...] = ("result",)
 
     @property

@@ -10,17 +10,21 @@ from etlantic.plan.model import (
     UnitKind,
 )
 from etlantic.plan.plan import PipelinePlan
-from etlantic.plan.request import RunIntent, RunRequest
+from etlantic.plan.request import MaterializationPolicy, RunIntent, RunRequest
+from etlantic.plan.selection import RunSelection, SelectionKind
 
 __all__ = [
     "DatasetBinding",
     "Explanation",
+    "MaterializationPolicy",
     "PipelinePlan",
     "PlannedGate",
     "PlannedNode",
     "PlannedWrite",
     "RunIntent",
     "RunRequest",
+    "RunSelection",
+    "SelectionKind",
     "Unit",
     "UnitKind",
 ]
