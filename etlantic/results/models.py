@@ -60,7 +60,7 @@ class ValidationResult:
     """Rows that broke each rule. A row may break several."""
     valid_artifact: ArtifactRef | None = None
     invalid_artifact: ArtifactRef | None = None
-    diagnostics: tuple[Diagnostic, ...] = ()
+    diagnostics: tuple[RunDiagnostic, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import Any
 from etlantic.diagnostics import Code, Diagnostic, did_you_mean, fault, quoted, warning
 from etlantic.graph import QualityGate
 from etlantic.plan import PlannedGate
-from etlantic.results import ValidationResult
+from etlantic.results import RunDiagnostic, ValidationResult
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.measures import measure
 from etlantic.runtime.quarantine import quarantine
@@ -34,7 +34,7 @@ class Gate:
         self.run = run
         self.node = node
         self.plan = plan
-        self._notes: list[Diagnostic] = []
+        self._notes: list[RunDiagnostic] = []
         self._input = run.engine.schema(frame)
         absent = self._absent_columns()
         rules = [rule for rule in node.rules if rule.column not in absent]
