@@ -11,9 +11,11 @@ from etlantic.sdk import (
     DatasetBinding,
     Engine,
     Frame,
+    Schema,
     Staging,
     Storage,
     Target,
+    Version,
     WriteMode,
     fault,
 )
@@ -53,11 +55,18 @@ class CatalogTable(Storage):
     def exists(self, engine: Engine) -> bool:
         return _catalog(engine).exists(self.name)
 
-    def read(self, engine: Engine, version: int | None = None) -> Frame:
-        return _catalog(engine).read(self.name, version)
+    def read(
+        self, engine: Engine, version: Version | None = None, *, schema: Schema | None = None
+    ) -> Frame:
+        return _catalog(engine).read(self.name, None if version is None else int(version))
 
     def open(self, engine: Engine) -> Target:
         return _catalog(engine).open(self.name)
+
+
+def catalog_table(url: str) -> CatalogTable:
+    """The asset written as `table:schema.name`."""
+    return CatalogTable(url.partition(":")[2].removeprefix("//"))
 
 
 class CatalogStaging(Staging):

@@ -14,16 +14,30 @@ from etlantic.diagnostics import (
 from etlantic.graph import WriteIntent, WriteMode
 from etlantic.plan import DatasetBinding
 from etlantic.schema import Schema
+from etlantic.sdk import arrow
+from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
 from etlantic.sdk.history import History, HistoryQuery
 from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.profile import Profile
 from etlantic.sdk.record import Bound, Position, Record, Seen, WatermarkState
-from etlantic.sdk.storage import Given, Receipt, Staging, Storage, Target
+from etlantic.sdk.storage import (
+    CHANGE_TYPE,
+    COMMIT_VERSION,
+    Given,
+    Receipt,
+    Staging,
+    Storage,
+    Target,
+    Version,
+)
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr
 
 __all__ = [
+    "CHANGE_TYPE",
+    "COMMIT_VERSION",
+    "Asset",
     "Bound",
     "Code",
     "DatasetBinding",
@@ -45,9 +59,11 @@ __all__ = [
     "Staging",
     "Storage",
     "Target",
+    "Version",
     "WatermarkState",
     "WriteIntent",
     "WriteMode",
+    "arrow",
     "caller_location",
     "did_you_mean",
     "expr",
@@ -56,5 +72,6 @@ __all__ = [
     "needs_extra",
     "quoted",
     "redact",
+    "resolve_asset",
     "schema",
 ]

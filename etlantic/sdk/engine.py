@@ -6,11 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from etlantic.diagnostics import FailureKind, SourceLocation
 from etlantic.schema import Schema
 from etlantic.transform.expr import Expr
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Frame: TypeAlias = Any
 """An engine's own table-like value. The runtime never looks inside one."""
@@ -28,6 +32,9 @@ class Failure:
 class JobScope:
     """Marks the engine's jobs as one run's, on any thread, so that they can be cancelled."""
 
+    link: str | None = None
+    """What finds these jobs in the engine's own interface, such as a Spark job tag."""
+
     def enter(self) -> AbstractContextManager[object]:
         return nullcontext()
 
@@ -42,6 +49,13 @@ class Engine(ABC):
 
     @abstractmethod
     def is_frame(self, value: object) -> bool: ...
+
+    def accept(self, frame: Frame, schema: Schema | None = None) -> Frame:
+        """A frame that user code made, in the one form that this engine gives to user code.
+
+        `schema` supplies the types that the frame cannot show, as an empty list of rows cannot.
+        """
+        return frame
 
     @abstractmethod
     def schema(self, frame: Frame) -> Schema:
@@ -81,6 +95,22 @@ class Engine(ABC):
     @abstractmethod
     def materialize(self, frame: Frame) -> Frame:
         """The same rows, computed once."""
+
+    @abstractmethod
+    def to_arrow(self, frame: Frame) -> pa.RecordBatchReader:
+        """Compute the rows, in the standard Arrow types of `schema(frame)`."""
+
+    @abstractmethod
+    def from_arrow(self, data: pa.Table | pa.RecordBatchReader) -> Frame:
+        """A frame that can be computed any number of times, although a reader is read once."""
+
+    def scan_parquet(self, path: Path) -> Frame | None:
+        """A lazy frame that pushes filters and column choices into the file, if there is one."""
+        return None
+
+    def sink_parquet(self, frame: Frame, path: Path) -> bool:
+        """Write one new file natively. False leaves that to the storage, through Arrow."""
+        return False
 
     def asserting(
         self, frame: Frame, condition: Expr, column: str

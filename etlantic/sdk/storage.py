@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from etlantic.diagnostics import Code, fault
 from etlantic.graph import WriteIntent, WriteMode
@@ -14,11 +15,19 @@ from etlantic.schema import Schema
 from etlantic.sdk.engine import Engine, Frame
 from etlantic.sdk.record import Record
 
+Version: TypeAlias = int | str
+"""A number counts commits. Text only tells one content from another."""
+
+CHANGE_TYPE = "_change_type"
+"""In a change feed: `insert`, `delete`, `update_preimage` or `update_postimage`."""
+COMMIT_VERSION = "_commit_version"
+
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
     version: int | None
     rows: int
+    """For a merge, those inserted, updated or deleted."""
 
 
 class Target(ABC):
@@ -26,6 +35,8 @@ class Target(ABC):
 
     schema: Schema | None = None
     """None if nothing is stored yet."""
+    typed: bool = True
+    """False if the store keeps only column names. It then checks an append's columns itself."""
     records: Sequence[Record] = ()
     """Recent records, newest first."""
     retained: int = 0
@@ -48,6 +59,11 @@ class Storage(ABC):
     write_modes: frozenset[WriteMode] = frozenset()
     keeps_state: bool = False
     """Whether a record is committed atomically with the rows."""
+    atomic: bool = True
+    """Whether a failed write leaves no trace, so that trying again is safe."""
+    keeps_versions: bool = False
+    """Whether `read` can still give a version after later writes."""
+    has_change_feed: bool = False
 
     @property
     @abstractmethod
@@ -57,7 +73,24 @@ class Storage(ABC):
     def exists(self, engine: Engine) -> bool: ...
 
     @abstractmethod
-    def read(self, engine: Engine, version: int | None = None) -> Frame: ...
+    def read(
+        self, engine: Engine, version: Version | None = None, *, schema: Schema | None = None
+    ) -> Frame:
+        """The rows at `version`, or an error if those are gone. None means the newest.
+
+        A store that keeps no types, such as CSV, reads each column of `schema` as that type.
+        """
+
+    def version(self, engine: Engine) -> Version | None:
+        """A token for the present content. None if there is no content, or no way to tell."""
+        return None
+
+    def changes(self, engine: Engine, after: int, upto: int) -> Frame:
+        """The rows that the versions in (after, upto] changed.
+
+        They have two more columns, `CHANGE_TYPE` and `COMMIT_VERSION`.
+        """
+        raise fault(Code.UNSUPPORTED_OPERATION, f"{self.binding} has no change feed.")
 
     def open(self, engine: Engine) -> Target:
         raise fault(Code.UNSUPPORTED_WRITE, f"{self.binding} cannot be written.")
@@ -85,7 +118,9 @@ class Given(Storage):
     def exists(self, engine: Engine) -> bool:
         return self._frame is not None
 
-    def read(self, engine: Engine, version: int | None = None) -> Frame:
+    def read(
+        self, engine: Engine, version: Version | None = None, *, schema: Schema | None = None
+    ) -> Frame:
         if self._frame is None:
             raise fault(Code.MISSING_SOURCE, f"No data was given for '{self._name}'.", self._absent)
         return self._frame

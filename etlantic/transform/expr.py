@@ -45,6 +45,17 @@ class Expr:
     def equals(self, other: object) -> Expr:
         return self._compare("eq", other)
 
+    def not_equals(self, other: object) -> Expr:
+        return self._compare("ne", other)
+
+    def length(self) -> Expr:
+        """The characters in a text, or the items in a list column."""
+        return Expr("length", (self,))
+
+    def matches(self, pattern: str) -> Expr:
+        """Whether the regular expression is found anywhere in the text."""
+        return Expr("matches", (self,), pattern)
+
     def is_null(self) -> Expr:
         return Expr("is_null", (self,))
 
@@ -118,6 +129,16 @@ def occurrence(key: Expr) -> Expr:
     return Expr("occurrence", (key,))
 
 
+def group_size(columns: Iterable[str]) -> Expr:
+    """How many rows share this row's values in these columns. Null matches null."""
+    return Expr("group_size", value=tuple(columns))
+
+
+def group_max(value: Expr, keys: Iterable[str]) -> Expr:
+    """The highest `value` among the rows that share this row's keys. Null matches null."""
+    return Expr("group_max", (value,), tuple(keys))
+
+
 def join_text(separator: str, parts: Iterable[Expr]) -> Expr:
     """The parts that are not null, as one string."""
     return Expr("join_text", tuple(parts), separator)
@@ -133,6 +154,10 @@ def count_if(condition: Expr) -> Expr:
 
 def maximum(value: Expr) -> Expr:
     return Expr("max", (value,))
+
+
+def minimum(value: Expr) -> Expr:
+    return Expr("min", (value,))
 
 
 def collect(value: Expr) -> Expr:

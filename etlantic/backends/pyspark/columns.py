@@ -40,6 +40,7 @@ _OVER_ARGUMENTS: dict[str, Callable[..., Column]] = {
     "or": operator.or_,
     "not": operator.invert,
     "eq": operator.eq,
+    "ne": operator.ne,
     "gt": operator.gt,
     "ge": operator.ge,
     "lt": operator.lt,
@@ -50,6 +51,7 @@ _OVER_ARGUMENTS: dict[str, Callable[..., Column]] = {
     "occurrence": lambda key: F.row_number().over(Window.partitionBy(key).orderBy(key)),
     "count": lambda: F.count(F.lit(1)),
     "count_if": F.count_if,
+    "min": F.min,
     "max": F.max,
     "collect": F.collect_list,
     "digest": lambda hashes: F.sum(F.shiftright(hashes, expr.DIGEST_SHIFT)),
@@ -60,10 +62,13 @@ _WITH_VALUE: dict[str, Callable[..., Column]] = {
     "lit": literal,
     "native": lambda column: column,
     "is_in": lambda values, column: column.isin(list(values)),
+    "matches": lambda pattern, text: text.rlike(pattern),
+    "group_size": lambda names: F.count(F.lit(1)).over(Window.partitionBy(*map(quote, names))),
+    "group_max": lambda names, value: F.max(value).over(Window.partitionBy(*map(quote, names))),
     "join_text": F.concat_ws,
 }
 
-OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, "row_hash", "try_cast"})
+OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, "length", "row_hash", "try_cast"})
 
 
 class Translator:
@@ -82,11 +87,18 @@ class Translator:
         arguments: list[Any] = [self(argument) for argument in node.args]
         if node.op == "row_hash":
             return self._row_hash(node.value)
+        if node.op == "length":
+            return self._length(arguments[0], node.args[0])
         if node.op == "try_cast":
             return _try_cast(arguments[0], node.value, node.args[0])
         if node.op in _WITH_VALUE:
             return _WITH_VALUE[node.op](node.value, *arguments)
         return _OVER_ARGUMENTS[node.op](*arguments)
+
+    def _length(self, column: Column, source: Expr) -> Column:
+        if source.op == "col" and self._schema()[source.value].startswith("array<"):
+            return F.when(column.isNotNull(), F.size(column))  # Without ANSI, null's size is -1.
+        return F.length(column)
 
     def _row_hash(self, names: tuple[str, ...]) -> Column:
         # xxhash64 skips nulls, so (1, null) would equal (null, 1); and it refuses maps.

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -15,7 +15,10 @@ from pyspark.sql import functions as F
 from etlantic.backends.pyspark import errors
 from etlantic.backends.pyspark.columns import EPOCH, OPERATIONS, Translator, quote
 from etlantic.backends.pyspark.jobs import ClassicJobs, ConnectJobs, is_connect
-from etlantic.sdk import Code, Engine, Expr, Failure, JobScope, Schema, expr, fault
+from etlantic.sdk import Code, Engine, Expr, Failure, JobScope, Schema, arrow, expr, fault
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # What, in a query plan, can give other rows on a second pass or runs the user's Python again.
 _VOLATILE = re.compile(
@@ -80,7 +83,7 @@ class PySparkEngine(Engine):
         columns, instants = [], set()
         for name, measure in measures.items():
             column = translate(measure)
-            if measure.op == "max" and self._is_instant(frame, measure.args[0]):
+            if measure.op in ("min", "max") and self._is_instant(frame, measure.args[0]):
                 # PySpark would hand back a wall-clock reading in the driver's zone.
                 column = F.unix_micros(column)
                 instants.add(name)
@@ -102,6 +105,19 @@ class PySparkEngine(Engine):
 
     def materialize(self, frame: DataFrame) -> DataFrame:
         return frame.localCheckpoint()
+
+    def to_arrow(self, frame: DataFrame) -> pa.RecordBatchReader:
+        arrow.library()  # Only a hand-over needs pyarrow, which a cluster may lack.
+        from etlantic.backends.pyspark.arrow import collect
+
+        return collect(frame, self.schema(frame))
+
+    def from_arrow(self, data: pa.Table | pa.RecordBatchReader) -> DataFrame:
+        table = arrow.table(data)
+        from etlantic.backends.pyspark.arrow import create
+
+        frame: DataFrame = create(self.session, table)
+        return frame
 
     def asserting(
         self, frame: DataFrame, condition: Expr, column: str

@@ -17,7 +17,7 @@ def is_connect(value: object) -> bool:
 class ConnectJobs(JobScope):
     def __init__(self, session: Any, tag: str) -> None:
         self._session = session
-        self._tag = tag
+        self.link = self._tag = tag
 
     @contextmanager
     def enter(self) -> Iterator[None]:
@@ -35,7 +35,7 @@ class ClassicJobs(JobScope):
     def __init__(self, session: Any, tag: str) -> None:
         self._session = session
         self._context = session.sparkContext._jsc.sc()
-        self._tag = tag
+        self.link = self._tag = tag
         self._caller = threading.current_thread()
         self._properties = self._context.getLocalProperties().clone()
 

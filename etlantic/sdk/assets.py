@@ -1,0 +1,47 @@
+"""The short spellings of an asset: a file's path, or a URL."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TypeAlias
+
+from etlantic.diagnostics import Code, fault, quoted, redact
+from etlantic.sdk.plugins import load_plugin, plugin_names
+from etlantic.sdk.storage import Storage
+
+Asset: TypeAlias = Storage | str | os.PathLike[str]
+
+_SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?", re.IGNORECASE)
+
+
+def resolve_asset(value: Asset) -> Storage:
+    """The storage that `value` names. Nothing is opened.
+
+    Plugins register under the entry point group `etlantic.storage`, by URL scheme (`delta`) or
+    by file suffix (`.csv`), and are called with the whole text.
+    """
+    if isinstance(value, Storage):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise fault(
+            Code.INVALID_ARGUMENT,
+            f"A {type(value).__name__} is not an asset.",
+            "Give a path, a URL or a storage object, such as Memory(rows).",
+        )
+    text, known = os.fspath(value), plugin_names("storage")
+    scheme = _SCHEME.match(text) if isinstance(value, str) else None
+    suffix = os.path.splitext(text)[1].lower()
+    if scheme and (scheme[2] or scheme[1].lower() in known):
+        name = scheme[1].lower()
+    elif suffix in known:
+        name = suffix
+    else:
+        suffixes = quoted(sorted(name for name in known if name.startswith(".")))
+        raise fault(
+            Code.INVALID_ARGUMENT,
+            f"The format of '{redact(text)}' is not clear from its name.",
+            f"End a file's name in one of {suffixes}, or write delta://path for a Delta table.",
+        )
+    storage: Storage = load_plugin("storage", name)(text)
+    return storage
