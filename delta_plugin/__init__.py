@@ -1,5 +1,6 @@
 """Delta Lake storage for ETLantic, written through Spark or through delta-rs."""
 
+from delta_plugin.history import DeltaHistory
 from delta_plugin.names import TableName
 from delta_plugin.storage import CatalogStaging, CatalogTable, catalog_of
 from delta_plugin.warehouse import Warehouse, embedded_session
@@ -7,6 +8,7 @@ from delta_plugin.warehouse import Warehouse, embedded_session
 __all__ = [
     "CatalogStaging",
     "CatalogTable",
+    "DeltaHistory",
     "TableName",
     "Warehouse",
     "catalog_of",

@@ -12,7 +12,9 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from delta_plugin.embedded.logbook import EmbeddedLogbook
 from delta_plugin.embedded.stage import Scratch, StagedFiles
+from delta_plugin.logbook import Logbook
 from delta_plugin.names import TableName, sql_string
 from delta_plugin.rs.target import RsTarget
 from delta_plugin.spark.catalog import SparkCatalog
@@ -89,6 +91,9 @@ class EmbeddedCatalog(SparkCatalog):
 
     def open(self, name: TableName) -> Target:
         return _EmbeddedTarget(self, self.resolve(name))
+
+    def logbook(self, name: TableName) -> Logbook:
+        return EmbeddedLogbook(self, self.resolve(name))
 
     def adopt(self, name: TableName) -> None:
         """Remember a table that the user made, if its folder alone would not bring it back."""

@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from delta_plugin.logbook import Logbook
 from delta_plugin.names import TableName, quote
+from delta_plugin.spark.logbook import SparkLogbook
 from delta_plugin.spark.target import SparkTarget
 from etlantic.sdk import Target
 
@@ -38,6 +40,9 @@ class SparkCatalog:
 
     def open(self, name: TableName) -> Target:
         return SparkTarget(self, name)
+
+    def logbook(self, name: TableName) -> Logbook:
+        return SparkLogbook(self, name)
 
     @contextmanager
     def hold(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from etlantic.diagnostics import Code, fault
 from etlantic.results import Event, PipelineRunResult
+
+_STARTED = attrgetter("started_at")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,5 +66,7 @@ class History(ABC):
             self.append(event.payload)
 
     def _find(self, query: HistoryQuery) -> list[PipelineRunResult]:
-        runs = {run.run_id: run for run in self.scan(query) if query.matches(run)}
-        return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)[: query.limit]
+        runs = filter(query.matches, self.scan(query))
+        if query.limit is None:
+            return sorted(runs, key=_STARTED, reverse=True)
+        return heapq.nlargest(query.limit, runs, key=_STARTED)
