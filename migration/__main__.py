@@ -1,0 +1,3 @@
+from migration.cli import main
+
+main(prog_name="sparkforge")
