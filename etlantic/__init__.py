@@ -29,6 +29,16 @@ from etlantic.graph import (
     WriteIntent,
     WriteMode,
 )
+from etlantic.history import (
+    Anomaly,
+    Direction,
+    JsonLinesHistory,
+    Metric,
+    OpenLineage,
+    Trend,
+    anomalies,
+    trends,
+)
 from etlantic.plan import (
     DatasetBinding,
     Explanation,
@@ -56,12 +66,14 @@ from etlantic.results import (
 from etlantic.sdk import Profile
 
 __all__ = [
+    "Anomaly",
     "ArtifactKey",
     "ArtifactRef",
     "Code",
     "DatasetBinding",
     "Diagnostic",
     "DiagnosticError",
+    "Direction",
     "ETLanticError",
     "Event",
     "EventConsumer",
@@ -71,9 +83,12 @@ __all__ = [
     "Graph",
     "Increment",
     "IncrementalStrategy",
+    "JsonLinesHistory",
     "MaterializationPolicy",
     "MaterializationResult",
+    "Metric",
     "Node",
+    "OpenLineage",
     "OutputRef",
     "PersistencePolicy",
     "Pipeline",
@@ -98,9 +113,12 @@ __all__ = [
     "Status",
     "Step",
     "StepRunResult",
+    "Trend",
     "ValidationReport",
     "ValidationResult",
     "WriteIntent",
     "WriteMode",
+    "anomalies",
     "stable_order",
+    "trends",
 ]
