@@ -1,17 +1,33 @@
 """ETLantic: model a pipeline as a typed graph, plan it for an environment, and run it."""
 
+from typing import TYPE_CHECKING
+
 from etlantic.analysis import stable_order
 from etlantic.api import Pipeline, ValidationReport
+from etlantic.authoring import (
+    Extract,
+    Input,
+    Load,
+    Output,
+    Parameter,
+    PrimaryKey,
+    Resource,
+    Transformation,
+    Unique,
+)
+from etlantic.config import load_profile
 from etlantic.diagnostics import (
     Code,
     Diagnostic,
     DiagnosticError,
     ETLanticError,
     FailureKind,
+    Phase,
     Severity,
     SourceLocation,
 )
 from etlantic.graph import (
+    Contract,
     Graph,
     Increment,
     IncrementalStrategy,
@@ -70,6 +86,8 @@ __all__ = [
     "ArtifactKey",
     "ArtifactRef",
     "Code",
+    "Contract",
+    "Data",
     "DatasetBinding",
     "Diagnostic",
     "DiagnosticError",
@@ -79,25 +97,33 @@ __all__ = [
     "EventConsumer",
     "EventKind",
     "Explanation",
+    "Extract",
     "FailureKind",
     "Graph",
     "Increment",
     "IncrementalStrategy",
+    "Input",
     "JsonLinesHistory",
+    "Load",
     "MaterializationPolicy",
     "MaterializationResult",
     "Metric",
     "Node",
     "OpenLineage",
+    "Output",
     "OutputRef",
+    "Parameter",
     "PersistencePolicy",
+    "Phase",
     "Pipeline",
     "PipelinePlan",
     "PipelineRunResult",
+    "PrimaryKey",
     "Profile",
     "QualityAction",
     "QualityGate",
     "QualityPolicy",
+    "Resource",
     "RetryPolicy",
     "Rule",
     "RunDiagnostic",
@@ -113,12 +139,26 @@ __all__ = [
     "Status",
     "Step",
     "StepRunResult",
+    "Transformation",
     "Trend",
+    "Unique",
     "ValidationReport",
     "ValidationResult",
     "WriteIntent",
     "WriteMode",
     "anomalies",
+    "load_profile",
     "stable_order",
     "trends",
 ]
+
+if TYPE_CHECKING:
+    from etlantic.authoring.data import Data
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "Data":
+            raise AttributeError(f"module 'etlantic' has no attribute '{name}'")
+        from etlantic.authoring.data import Data  # pydantic would double our import time.
+
+        return Data

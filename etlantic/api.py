@@ -1,11 +1,16 @@
-"""The public way to validate, plan and run a graph."""
+"""The public way to validate, plan and run a pipeline."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity
-from etlantic.graph import Graph
+from etlantic.analysis import check_structure
+from etlantic.authoring import Assembly, Lowered, lower
+from etlantic.config import load_profile
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Phase, Severity, fault
+from etlantic.graph import Graph, QualityGate
 from etlantic.plan import Explanation, PipelinePlan, RunRequest
 from etlantic.planner import check, make_plan
 from etlantic.results import PipelineRunResult
@@ -13,9 +18,10 @@ from etlantic.runtime import Run
 from etlantic.sdk import Profile
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ValidationReport:
     diagnostics: tuple[Diagnostic, ...]
+    """In the order of their phases."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -30,33 +36,66 @@ class ValidationReport:
             raise DiagnosticError(*self.errors)
         return self
 
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.diagnostics)) or "No faults found."
 
-class Pipeline:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+
+class _GraphOf:
+    def __get__(self, instance: object, owner: type[Pipeline]) -> Graph:
+        return owner._lowered().graph
+
+
+class Pipeline(Assembly):
+    """Subclass it, and assign extracts, steps, gates, loads and subpipelines in the class body.
+
+    Each method takes a `Profile` or a profile's name.
+    """
+
+    _given: ClassVar[Graph | None] = None
+    graph = _GraphOf()
 
     @staticmethod
     def from_graph(graph: Graph) -> Pipeline:
-        return Pipeline(graph)
+        """A pipeline of plain nodes, for front ends that build the graph themselves."""
+        pipeline: Pipeline = type("Pipeline", (Pipeline,), {"_given": graph})()
+        return pipeline
 
-    def validate(self, profile: Profile, request: RunRequest | None = None) -> ValidationReport:
-        return ValidationReport(check(self.graph, profile, request or RunRequest()))
+    @classmethod
+    def validate(
+        cls, profile: Profile | str | None = None, request: RunRequest | None = None
+    ) -> ValidationReport:
+        """Every fault that can be found without data; without a profile, those that need none."""
+        return _validate(cls._lowered(), _resolved(profile) if profile else None, request)
 
-    def plan(self, profile: Profile, request: RunRequest | None = None) -> PipelinePlan:
-        return make_plan(self.graph, profile, request or RunRequest())
+    @classmethod
+    def plan(
+        cls, profile: Profile | str = "local", request: RunRequest | None = None
+    ) -> PipelinePlan:
+        return make_plan(*cls._prepared(profile, request))
 
-    def explain(self, profile: Profile, request: RunRequest | None = None) -> Explanation:
-        return self.plan(profile, request).explain()
+    @classmethod
+    def explain(
+        cls, profile: Profile | str = "local", request: RunRequest | None = None
+    ) -> Explanation:
+        return cls.plan(profile, request).explain()
 
-    def run(self, profile: Profile, request: RunRequest | None = None) -> PipelineRunResult:
+    @classmethod
+    def run(
+        cls, profile: Profile | str = "local", request: RunRequest | None = None
+    ) -> PipelineRunResult:
         """Raises for a pipeline that cannot be planned. Later failures are in the result."""
-        return Run(self.plan(profile, request), self.graph, profile).execute()
+        graph, profile, request = cls._prepared(profile, request)
+        return Run(make_plan(graph, profile, request), graph, profile).execute()
 
-    async def arun(self, profile: Profile, request: RunRequest | None = None) -> PipelineRunResult:
+    @classmethod
+    async def arun(
+        cls, profile: Profile | str = "local", request: RunRequest | None = None
+    ) -> PipelineRunResult:
         """`run` without blocking the event loop. Cancelling the task cancels the run."""
         import asyncio  # Already loaded by whoever awaits this; others are spared the time.
 
-        run = Run(self.plan(profile, request), self.graph, profile)
+        graph, profile, request = cls._prepared(profile, request)
+        run = Run(make_plan(graph, profile, request), graph, profile)
         running = asyncio.ensure_future(asyncio.to_thread(run.execute))
         try:
             return await asyncio.shield(running)
@@ -64,3 +103,49 @@ class Pipeline:
             run.cancel()
             await running
             raise
+
+    @classmethod
+    def _lowered(cls) -> Lowered:
+        """Never kept: in a notebook, an implementation may be added or replaced at any time."""
+        lowered = lower(cls) if cls._given is None else Lowered(cls._given)
+        return Lowered(lowered.graph, (*lowered.diagnostics, *_contract_faults(lowered.graph)))
+
+    @classmethod
+    def _prepared(
+        cls, profile: Profile | str, request: RunRequest | None
+    ) -> tuple[Graph, Profile, RunRequest]:
+        lowered, profile = cls._lowered(), _resolved(profile)
+        if not ValidationReport(lowered.diagnostics).valid:
+            _validate(lowered, profile, request).raise_for_errors()
+        return lowered.graph, profile, request or RunRequest()
+
+
+def _resolved(profile: Profile | str) -> Profile:
+    if not isinstance(profile, Profile | str):
+        message = f"profile is a {type(profile).__name__}, not a Profile or a profile's name."
+        raise fault(Code.INVALID_ARGUMENT, message)
+    return load_profile(profile) if isinstance(profile, str) else profile
+
+
+def _validate(
+    lowered: Lowered, profile: Profile | None, request: RunRequest | None
+) -> ValidationReport:
+    found = list(lowered.diagnostics)
+    try:
+        graph = lowered.graph
+        found += (
+            check(graph, profile, request or RunRequest()) if profile else check_structure(graph)
+        )
+    except DiagnosticError as error:  # Such as an engine that is not installed.
+        found += (*check_structure(graph), *error.diagnostics)
+    order = list(Phase)
+    return ValidationReport(tuple(sorted(found, key=lambda one: order.index(one.phase))))
+
+
+def _contract_faults(graph: Graph) -> Iterator[Diagnostic]:
+    gates = (node for node in graph.nodes if isinstance(node, QualityGate))
+    contracts = {
+        id(contract): contract for gate in gates if (contract := gate.contract_at("result"))
+    }
+    for contract in contracts.values():
+        yield from contract.faults

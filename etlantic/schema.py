@@ -7,6 +7,7 @@ It says nothing about nulls, so two types are equal when the same values fit the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -21,6 +22,27 @@ TEMPORAL = ("date", "timestamp_ntz", "timestamp")
 
 def is_numeric(type_: str) -> bool:
     return type_ in INTEGERS or type_ in FLOATS or type_.startswith("decimal")
+
+
+def fits(found: str, declared: str) -> bool:
+    """Whether a contract that declares one type is met by a column of the other.
+
+    Width does not matter, a whole number is a decimal or float too, and a column that is all
+    nulls is anything.
+    """
+    if found in (declared, "void"):
+        return True
+    if declared in FLOATS:
+        return is_numeric(found)
+    whole = found in INTEGERS and is_numeric(declared)
+    return whole or _family(found) == _family(declared)
+
+
+def _family(type_: str) -> str:
+    """The type with each width and precision in it made the same."""
+    plain = re.sub(r"\([\d, ]+\)|`", "", type_)
+    whole = re.sub(r"\b(tinyint|smallint|int)\b(?!:)", "bigint", plain)
+    return re.sub(r"\bfloat\b(?!:)", "double", re.sub(r"\b(var)?char\b(?!:)", "string", whole))
 
 
 def differences(stored: Schema, new: Schema) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from etlantic.analysis.ordering import Cycle, stable_order
 from etlantic.diagnostics import Code, Diagnostic, did_you_mean, quoted
-from etlantic.graph import Graph, Node, OutputRef, Sink, references
+from etlantic.graph import Graph, Node, OutputRef, QualityGate, Sink, references
 
 
 def execution_order(graph: Graph) -> list[str]:
@@ -32,10 +32,20 @@ def check_structure(graph: Graph) -> Iterator[Diagnostic]:
     try:
         execution_order(graph)
     except Cycle as cycle:
-        yield replace(cycle.diagnostics[0], location=graph[cycle.path[0]].location)
+        path = list(dict.fromkeys(graph[name].part_of or name for name in cycle.path))
+        (found,) = Cycle([*path, path[0]]).diagnostics
+        yield replace(found, location=graph[cycle.path[0]].location)
 
 
 def _check_edge(graph: Graph, node: Node, ref: OutputRef) -> Iterator[Diagnostic]:
+    if not ref.node:
+        message = f"Nothing is connected to the input of '{node.name}'."
+        hint: str | None = "A gate takes input=, or is itself given to a member as quality=."
+        hint = hint if isinstance(node, QualityGate) else None
+        yield Diagnostic(
+            Code.MISSING_INPUT, message, node=node.name, location=node.location, hint=hint
+        )
+        return
     if ref.node not in graph.by_name:
         code, message = Code.UNKNOWN_NODE, f"there is no node named '{ref.node}'"
         hint = did_you_mean(ref.node, graph.by_name)

@@ -14,6 +14,7 @@ from etlantic.diagnostics.errors import (
     warning,
 )
 from etlantic.diagnostics.location import SourceLocation, caller_location, error_location
+from etlantic.diagnostics.phases import Phase
 from etlantic.diagnostics.redaction import redact
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "DiagnosticError",
     "ETLanticError",
     "FailureKind",
+    "Phase",
     "Severity",
     "SourceLocation",
     "caller_location",

@@ -10,6 +10,7 @@ from enum import StrEnum
 
 from etlantic.diagnostics.codes import Code
 from etlantic.diagnostics.location import SourceLocation
+from etlantic.diagnostics.phases import Phase
 
 
 class Severity(StrEnum):
@@ -34,6 +35,10 @@ class Diagnostic:
     node: str | None = None
     location: SourceLocation | None = None
     hint: str | None = None
+
+    @property
+    def phase(self) -> Phase:
+        return Phase.of(self.code)
 
     def __str__(self) -> str:
         parts = [f"{self.code}:", self.message, self.hint, self.location and f"({self.location})"]

@@ -1,14 +1,20 @@
 """The logical graph that every front end builds."""
 
+from etlantic.graph.contracts import CONSTRAINTS, Column, Contract, contract_of
 from etlantic.graph.graph import Graph, references
 from etlantic.graph.incremental import Increment, IncrementalStrategy, StrategyKind
 from etlantic.graph.nodes import Node, QualityGate, Sink, Source, Step
 from etlantic.graph.policies import Persistence, PersistencePolicy, RetryPolicy
-from etlantic.graph.quality import QualityAction, QualityPolicy, Rule
-from etlantic.graph.refs import OutputRef
+from etlantic.graph.quality import FAILED_RULES, QualityAction, QualityPolicy, Rule
+from etlantic.graph.refs import UNCONNECTED, OutputRef, Row
 from etlantic.graph.writes import WriteIntent, WriteMode
 
 __all__ = [
+    "CONSTRAINTS",
+    "FAILED_RULES",
+    "UNCONNECTED",
+    "Column",
+    "Contract",
     "Graph",
     "Increment",
     "IncrementalStrategy",
@@ -20,6 +26,7 @@ __all__ = [
     "QualityGate",
     "QualityPolicy",
     "RetryPolicy",
+    "Row",
     "Rule",
     "Sink",
     "Source",
@@ -27,5 +34,6 @@ __all__ = [
     "StrategyKind",
     "WriteIntent",
     "WriteMode",
+    "contract_of",
     "references",
 ]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias
 
-from etlantic.diagnostics import SourceLocation, caller_location
+from etlantic.diagnostics import Code, SourceLocation, caller_location, fault
+from etlantic.graph.contracts import Contract, contract_of
 from etlantic.graph.incremental import Increment, IncrementalStrategy
-from etlantic.graph.policies import RetryPolicy
+from etlantic.graph.policies import PersistencePolicy, RetryPolicy
 from etlantic.graph.quality import QualityAction, QualityPolicy, Rule
-from etlantic.graph.refs import OutputRef
+from etlantic.graph.refs import UNCONNECTED, OutputRef, Row
 from etlantic.graph.writes import WriteIntent
 from etlantic.schema import Schema
 
@@ -91,10 +92,15 @@ class Step(_Node):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class QualityGate(_Node):
+class QualityGate(_Node, Generic[Row]):
     """Splits rows into `result` and `invalid` by rules, and judges the pass rate."""
 
-    input: OutputRef
+    name: str = ""
+    """In a pipeline class, the attribute gives the name."""
+    input: OutputRef = UNCONNECTED
+    """Left out when the gate is given as `quality=`, to say how a port's contract is checked."""
+    contract: type[Row] | Contract | None = None
+    """Its columns and types must be there, and its constraints join `rules`."""
     rules: tuple[Rule, ...] = ()
     policy: QualityPolicy | str = "strict"
     on_failure: QualityAction = field(default_factory=QualityAction.fail)
@@ -106,6 +112,21 @@ class QualityGate(_Node):
     """Pass on just `columns`, in that order."""
     skip_absent: bool = False
     """Warn about an absent column and skip its rules, unless every column is absent."""
+    persisted: dict[str, PersistencePolicy] = field(default_factory=dict, repr=False)
+    """Filled by `persist` on its outputs."""
+
+    def __post_init__(self) -> None:
+        contract = contract_of(self.contract)
+        if contract is None and self.contract is not None:
+            message = f"A gate's contract must be a Data class, not {self.contract!r}."
+            raise fault(Code.INVALID_ARGUMENT, message)
+        implied = contract.rules if contract else ()
+        own = (rule for rule in self.rules if rule not in implied)
+        object.__setattr__(self, "rules", (*implied, *own))
+
+    def contract_at(self, port: str) -> Contract | None:
+        contract = contract_of(self.contract)
+        return contract.rejected if contract and port == "invalid" else contract
 
     @property
     def ports(self) -> tuple[str, ...]:
@@ -116,8 +137,16 @@ class QualityGate(_Node):
         return (self.input,)
 
     @property
-    def invalid(self) -> OutputRef:
-        return OutputRef(self.name, "invalid")
+    def result(self) -> OutputRef[Row]:
+        return OutputRef(self.name, "result", self)
+
+    @property
+    def valid(self) -> OutputRef[Row]:
+        return self.result
+
+    @property
+    def invalid(self) -> OutputRef[Row]:
+        return OutputRef(self.name, "invalid", self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

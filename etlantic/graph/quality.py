@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from etlantic.transform.expr import Expr
 
+FAILED_RULES = "_failed_rules"
+"""The column of a gate's invalid output that names the rules which each row broke."""
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:

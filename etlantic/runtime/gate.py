@@ -6,8 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from etlantic.diagnostics import Code, Diagnostic, did_you_mean, fault, quoted, warning
-from etlantic.graph import QualityGate
+from etlantic.diagnostics import (
+    Code,
+    Diagnostic,
+    DiagnosticError,
+    did_you_mean,
+    fault,
+    quoted,
+    warning,
+)
+from etlantic.graph import FAILED_RULES, QualityGate
 from etlantic.plan import PlannedGate
 from etlantic.results import RunDiagnostic, ValidationResult
 from etlantic.runtime.context import RunContext
@@ -16,8 +24,6 @@ from etlantic.runtime.quarantine import quarantine
 from etlantic.sdk import Frame
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr, col
-
-FAILED_RULES = "_failed_rules"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +42,9 @@ class Gate:
         self.plan = plan
         self._notes: list[RunDiagnostic] = []
         self._input = run.engine.schema(frame)
+        contract = node.contract_at("result")
+        if contract and (faults := list(contract.mismatches(self._input, f"'{node.input}'"))):
+            raise DiagnosticError(*faults)
         absent = self._absent_columns()
         rules = [rule for rule in node.rules if rule.column not in absent]
         if node.input.node in run.absent_sources:
@@ -51,9 +60,13 @@ class Gate:
         if left_out := tuple(name for name in self._input if name not in self.schema):
             run.left_out[node.name] = left_out
             message = f"No rule names {quoted(left_out)}, so the output leaves that out."
-            self._note(
-                warning(Code.COLUMNS_LEFT_OUT, message, "An empty rule list keeps a column.")
-            )
+            hint = "An empty rule list keeps a column."
+            if contract:
+                message = (
+                    f"{contract.name} does not declare {quoted(left_out)}, so that is left out."
+                )
+                hint = "Declare it, or set extra='allow' on the contract."
+            self._note(warning(Code.COLUMNS_LEFT_OUT, message, hint))
         self.rows = 0
         self.invalid = 0
         self._failures = dict.fromkeys(self._flags, 0)

@@ -1,0 +1,114 @@
+"""A reusable typed operation, and one use of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+
+from etlantic.authoring.declarations import Declaration
+from etlantic.authoring.interface import Interface, read_interface
+from etlantic.authoring.markers import annotated_names, enclosing_names
+from etlantic.diagnostics import Code, SourceLocation, caller_location, fault
+from etlantic.graph import Contract, OutputRef, QualityGate, RetryPolicy
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Use(Declaration):
+    """A transformation bound to inputs and parameter values."""
+
+    transformation: type[Transformation]
+    arguments: Mapping[str, object]
+    mode: Literal["thread", "process"] = "thread"
+    resources: Mapping[str, str] = {}
+    quality: QualityGate | Mapping[str, QualityGate] | None = None
+
+    def contract_at(self, port: str) -> Contract | None:
+        return interface_of(self.transformation).outputs.get(port)
+
+
+class Transformation:
+    """Subclass it, and annotate attributes as `Input`, `Output`, `Parameter` or `Resource`.
+
+    An instance is a step. It keeps its state in one private attribute, so ports may have any name.
+    """
+
+    _implementations: ClassVar[dict[str, Callable[..., Any]]] = {}
+    _interface: ClassVar[Interface | None] = None
+    _location: ClassVar[SourceLocation | None] = None
+    _enclosing: ClassVar[dict[str, Any]] = {}
+    _ports: ClassVar[Collection[str]] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._implementations, cls._interface, cls._ports = {}, None, annotated_names(cls)
+        cls._location, cls._enclosing = caller_location(), enclosing_names()
+
+    def __init__(self, use: Use) -> None:
+        self._use = use
+
+    @classmethod
+    def implementation(cls, engine: str) -> Callable[[F], F]:
+        """Register a function, plain or async, as this transformation on one engine.
+
+        It takes the inputs, parameters and resources as keywords. It returns the engine's frame
+        or, for several outputs, a dict of frames by name.
+        """
+        if not isinstance(engine, str):
+            hint = f'Write @{cls.__name__}.implementation("polars").'
+            raise fault(Code.INVALID_ARGUMENT, "implementation() takes an engine's name.", hint)
+
+        def register(function: F) -> F:
+            cls._implementations[engine] = function
+            return function
+
+        return register
+
+    @classmethod
+    def step(
+        cls,
+        *,
+        tags: Collection[str] | None = None,
+        engine: str | None = None,
+        retry: RetryPolicy | None = None,
+        timeout: float | None = None,
+        mode: str | None = None,
+        resources: Mapping[str, str] | None = None,
+        quality: QualityGate | Mapping[str, QualityGate] | None = None,
+        **arguments: object,
+    ) -> Self:
+        """Bind inputs and parameters. A port with an option's name takes that keyword."""
+        options = {"tags": tags, "engine": engine, "retry": retry, "timeout": timeout}
+        options |= {"mode": mode, "resources": resources, "quality": quality}  # type: ignore[dict-item]
+        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        arguments |= {key: given.pop(key) for key in list(given) if key in cls._ports}
+        use = Use(given.pop("tags", ()))
+        vars(use).update(given, transformation=cls, arguments=arguments)
+        return cls(use)
+
+    if not TYPE_CHECKING:  # Hidden, so that a type checker flags a misspelt output.
+
+        def __getattr__(self, port: str) -> OutputRef:
+            """Any name will do here; validation reports the wrong ones, all at once."""
+            if port.startswith("_"):
+                raise AttributeError(port)
+            return OutputRef(self._use.name, port, self._use)
+
+    def __repr__(self) -> str:
+        return f"<step {self._use.name or '(unnamed)'} of {type(self).__name__}>"
+
+
+def interface_of(cls: type[Transformation]) -> Interface:
+    """Read on first use, when the names in its annotations have been defined."""
+    if cls._interface is None:
+        cls._interface = read_interface(cls, set(vars(Transformation)), cls._location)
+    return cls._interface
+
+
+def implementations_of(cls: type[Transformation]) -> dict[str, Callable[..., Any]]:
+    """By engine, including those of the classes that it extends."""
+    return {
+        engine: function
+        for owner in reversed(cls.__mro__)
+        for engine, function in vars(owner).get("_implementations", {}).items()
+    }
