@@ -1,6 +1,7 @@
 """Delta Lake storage for ETLantic, written through Spark or through delta-rs."""
 
 from delta_plugin.history import DeltaHistory
+from delta_plugin.logbook import Logbook, Newest
 from delta_plugin.names import TableName
 from delta_plugin.storage import CatalogStaging, CatalogTable, catalog_of
 from delta_plugin.warehouse import Warehouse, embedded_session
@@ -9,6 +10,8 @@ __all__ = [
     "CatalogStaging",
     "CatalogTable",
     "DeltaHistory",
+    "Logbook",
+    "Newest",
     "TableName",
     "Warehouse",
     "catalog_of",

@@ -38,7 +38,7 @@ class Logbook(ABC):
 
     @abstractmethod
     def append(self, rows: Sequence[Row], columns: Schema) -> None:
-        """One commit to the existing table. Stored columns that are not given are null."""
+        """One commit to the existing table. It gains new columns; those not given are null."""
 
     @abstractmethod
     def read(self, wanted: Newest) -> list[dict[str, Any]]:

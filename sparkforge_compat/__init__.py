@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from sparkforge_compat.report import PipelineReport
     from sparkforge_compat.runner import PipelineRunner
     from sparkforge_compat.watching import watch
+    from sparkforge_compat.writer.core import LogWriter
 
 _HOMES = {
+    "LogWriter": "sparkforge_compat.writer.core",
     "PipelineBuilder": "sparkforge_compat.builder",
     "PipelineReport": "sparkforge_compat.report",
     "PipelineRunner": "sparkforge_compat.runner",
@@ -25,6 +27,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "LogWriter",
     "PipelineBuilder",
     "PipelineReport",
     "PipelineRunner",

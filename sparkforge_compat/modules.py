@@ -38,9 +38,23 @@ _ERROR_ALIASES = _from(
     "DependencyError=ValidationError",
 )
 _LOGGING = _from("logging", "PipelineLogger")
+_WRITER = _from("writer.core", "LogWriter")
+_WRITER_MODELS = _from(
+    "writer.models", "LogLevel LogRow WriteMode WriterConfig WriterMetrics create_log_schema"
+) | _from(
+    "writer.rows",
+    "create_log_row_from_step_result create_log_rows_from_execution_result "
+    "create_log_rows_from_pipeline_report validate_log_data validate_log_row",
+)
+_WRITER_ERRORS = _from(
+    "writer.errors",
+    "WriterError WriterConfigurationError WriterValidationError WriterTableError "
+    "WriterSchemaError WriterPerformanceError WriterDataQualityError",
+)
 
 MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder": _BUILDER
+    | _WRITER
     | _from("runner", "PipelineRunner")
     | _from("modules", "__version__=SPARKFORGE_VERSION"),
     "pipeline_builder.compat": _from(
@@ -63,10 +77,17 @@ MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder.pipeline.models": _REPORT,
     "pipeline_builder.pipeline.runner": _RUNNER,
     "pipeline_builder.validation": _from("validators", "StepValidator"),
+    "pipeline_builder.writer": _WRITER | _WRITER_MODELS | _WRITER_ERRORS,
+    "pipeline_builder.writer.core": _WRITER | _WRITER_MODELS,
+    "pipeline_builder.writer.exceptions": _WRITER_ERRORS,
+    "pipeline_builder.writer.models": _WRITER_MODELS,
     "pipeline_builder_base": {},
     "pipeline_builder_base.errors": _ERRORS,
     "pipeline_builder_base.logging": _LOGGING,
     "pipeline_builder_base.models": _MODELS,
+    "pipeline_builder_base.writer": _WRITER_MODELS,
+    "pipeline_builder_base.writer.exceptions": _WRITER_ERRORS,
+    "pipeline_builder_base.writer.models": _WRITER_MODELS,
 }
 
 

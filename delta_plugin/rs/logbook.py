@@ -61,7 +61,9 @@ class RsLogbook(Logbook):
             table,
             pa.Table.from_pylist(data, _arrow(columns)),
             mode="append",
-            schema_mode="merge" if len(table.schema().fields) > len(columns) else None,
+            schema_mode=None
+            if {field.name for field in table.schema().fields} == {*columns}
+            else "merge",
             commit_properties=CommitProperties(max_commit_retries=_RIVALS),
         )
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from delta_plugin.logbook import Logbook
+from delta_plugin.logbook import Logbook, Row
 from delta_plugin.names import TableName, quote
-from delta_plugin.spark.logbook import SparkLogbook
+from delta_plugin.spark.logbook import SparkLogbook, literal_frame
 from delta_plugin.spark.target import SparkTarget
-from etlantic.sdk import Target
+from etlantic.sdk import Schema, Target
 
 _STAGE = "_etlantic_stage_"
 _STAGE_LIFETIME = 24 * 3600
@@ -43,6 +43,13 @@ class SparkCatalog:
 
     def logbook(self, name: TableName) -> Logbook:
         return SparkLogbook(self, name)
+
+    def frame_of(self, rows: Sequence[Row], columns: Schema) -> DataFrame:
+        return literal_frame(self.session, rows, columns)
+
+    def count(self, name: TableName) -> int | None:
+        """None if there is no such table."""
+        return self.read(name).count() if self.exists(name) else None
 
     @contextmanager
     def hold(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:

@@ -40,7 +40,8 @@ class SparkLogbook(Logbook):
             self._catalog.session.sql(statement)
 
     def append(self, rows: Sequence[Row], columns: Schema) -> None:
-        literal_frame(self._catalog.session, rows, columns).writeTo(self._name.sql).append()
+        writer = self._catalog.frame_of(rows, columns).writeTo(self._name.sql)
+        writer.option("mergeSchema", "true").append()
 
     def read(self, wanted: Newest) -> list[dict[str, Any]]:
         frame = self._catalog.read(self._name)

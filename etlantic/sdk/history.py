@@ -40,7 +40,7 @@ class History(ABC):
     """A provider implements `append` and `scan`. It is also an event consumer."""
 
     @abstractmethod
-    def append(self, result: PipelineRunResult) -> None:
+    def append(self, result: PipelineRunResult, /) -> object:
         """Keep `result`. Safe beside other threads and processes that do the same."""
 
     @abstractmethod

@@ -1,0 +1,1 @@
+"""SparkForge's log table. Only `core` and `table` know of Spark."""
