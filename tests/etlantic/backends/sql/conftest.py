@@ -1,0 +1,1 @@
+from tests.support.databases import engine, url  # noqa: F401 - fixtures
