@@ -18,13 +18,13 @@ def hand_over(frame: Frame, source: Engine, target: Engine, descriptor: Intercha
     present = {name: schema[name] for name in promised if name in schema}
     if changes := differences(promised, present):
         message = f"The rows are not those planned for {descriptor}: {'; '.join(changes)}."
-        raise fault(Code.UNREADABLE_DOCUMENT, message)
+        raise fault(Code.INTERCHANGE_REFUSED, message)
     # An empty table shows what the target would make of each type, before any row is computed.
     blank = arrow.to_schema(schema).empty_table()
     arriving = target.schema(target.from_arrow(blank))
     if changes := differences(arrow.from_schema(blank.schema), arriving):
         message = f"The {target.name} engine cannot hold these rows: {'; '.join(changes)}."
-        raise fault(Code.UNSUPPORTED_OPERATION, message, "Cast the column before the hand-over.")
+        raise fault(Code.TYPE_NOT_HELD, message, "Cast the column before the hand-over.")
     return target.from_arrow(source.to_arrow(frame))
 
 
@@ -38,4 +38,4 @@ def _verify(descriptor: Interchange, source: Engine, target: Engine) -> None:
     else:
         return
     message = f"The hand-over from {source.name} to {target.name} {problem}."
-    raise fault(Code.UNREADABLE_DOCUMENT, message, "Plan the pipeline again.")
+    raise fault(Code.INTERCHANGE_REFUSED, message, "Plan the pipeline again.")

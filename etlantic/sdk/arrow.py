@@ -7,7 +7,7 @@ dictionary of strings is `string`, and an unsigned integer is the next wider sig
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -88,7 +88,7 @@ def to_type(text: str) -> pa.DataType:
             fields = (member.partition(":") for member in members)
             return pa.struct([(name, to_type(inner)) for name, _, inner in fields])
     message = f"The type {text} has no Arrow form, so it cannot leave its engine."
-    raise fault(Code.UNSUPPORTED_OPERATION, message, "Cast the column to a standard type first.")
+    raise fault(Code.TYPE_NOT_HELD, message, "Cast the column to a standard type first.")
 
 
 def _members(text: str) -> Iterator[str]:
@@ -162,5 +162,43 @@ def _cast(batch: pa.RecordBatch, wanted: pa.Schema) -> pa.RecordBatch:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             message = f"'{field.name}' does not fit the type {from_type(field.type)}: {error}."
             hint = "Round or cast the column first."
-            raise fault(Code.UNSUPPORTED_OPERATION, message, hint) from error
+            raise fault(Code.TYPE_NOT_HELD, message, hint) from error
     return pa.RecordBatch.from_arrays(columns, schema=wanted)
+
+
+def from_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """A table whose types are taken from the values. A key that a row lacks is null there."""
+    pa = library()
+    columns = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        try:
+            columns[name] = pa.array([row.get(name) for row in rows])
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
+            message = f"The values of '{name}' have no one type: {error}."
+            raise fault(Code.TYPE_NOT_HELD, message) from error
+    return pa.table(columns)
+
+
+def group_numbers(keys: pa.Table) -> pa.Array:
+    """A number from 0 up for each row, shared by equal rows. Null equals null."""
+    pa = library()
+    import pyarrow.compute as pc
+
+    numbers = pa.repeat(0, keys.num_rows)
+    for index, values in enumerate(keys.columns):
+        if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
+            values = pa.chunked_array([[repr(value) for value in values.to_pylist()]], pa.string())
+        distinct = pc.unique(values)
+        places = pc.index_in(values, distinct)
+        numbers = pc.add(pc.multiply(numbers, len(distinct)), places).combine_chunks()
+        if index:
+            numbers = pc.index_in(numbers, pc.unique(numbers)).cast(pa.int64())
+    return numbers
+
+
+def match_rows(keys: pa.Table, among: pa.Table) -> pa.Array:
+    """For each row of `keys`, the place of the first equal row in `among`, or null."""
+    import pyarrow.compute as pc
+
+    numbers = group_numbers(library().concat_tables([keys, among], promote_options="permissive"))
+    return pc.index_in(numbers[: keys.num_rows], numbers[keys.num_rows :])

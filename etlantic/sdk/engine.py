@@ -57,6 +57,10 @@ class Engine(ABC):
         """
         return frame
 
+    def lend(self, frame: Frame) -> Frame:
+        """`frame` for one step, which may change it in place without others seeing that."""
+        return frame
+
     @abstractmethod
     def schema(self, frame: Frame) -> Schema:
         """Also raises for a frame that names an unknown column, without computing it."""
@@ -103,6 +107,10 @@ class Engine(ABC):
     @abstractmethod
     def from_arrow(self, data: pa.Table | pa.RecordBatchReader) -> Frame:
         """A frame that can be computed any number of times, although a reader is read once."""
+
+    def scan(self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema) -> Frame:
+        """The rows that `read(columns)` streams. A lazy engine asks only for what it needs."""
+        return self.from_arrow(read(list(schema)))
 
     def scan_parquet(self, path: Path) -> Frame | None:
         """A lazy frame that pushes filters and column choices into the file, if there is one."""

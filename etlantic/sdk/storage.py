@@ -90,7 +90,7 @@ class Storage(ABC):
 
         They have two more columns, `CHANGE_TYPE` and `COMMIT_VERSION`.
         """
-        raise fault(Code.UNSUPPORTED_OPERATION, f"{self.binding} has no change feed.")
+        raise fault(Code.NO_CHANGE_FEED, f"{self.binding} has no change feed.")
 
     def open(self, engine: Engine) -> Target:
         raise fault(Code.UNSUPPORTED_WRITE, f"{self.binding} cannot be written.")

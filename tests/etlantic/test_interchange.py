@@ -46,5 +46,5 @@ def test_spark_keeps_types_and_values(spark):
 def test_an_altered_descriptor_is_refused(spark):
     engine = PySparkEngine(spark)
     altered = replace(Interchange.between("polars", "pyspark"), from_engine="pyspark")
-    with pytest.raises(DiagnosticError, match=r"PMPLAN110.*fingerprint"):
+    with pytest.raises(DiagnosticError, match=r"PMDATA902.*fingerprint"):
         hand_over(spark.range(1), engine, engine, altered)

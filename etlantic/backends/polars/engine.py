@@ -1,0 +1,136 @@
+"""Everything stays lazy, so a clean run streams from its sources to its sink in one pass."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+import pyarrow as pa
+from polars.io.plugins import register_io_source
+
+from etlantic.backends.polars import types
+from etlantic.backends.polars.expressions import OPERATIONS, named, translate
+from etlantic.sdk import Engine, Expr, Failure, Schema, arrow, expr
+
+PolarsFrame: TypeAlias = pl.LazyFrame | pl.DataFrame
+
+# What can give other rows on a second pass, runs Python again, or costs too much to do twice.
+_ONCE_ONLY = re.compile(
+    r"python|opaque|udf|map_list|shuffle|sample|rand|uuid|slice|unique|join:|aggregate|sort by",
+    re.IGNORECASE,
+)
+_PLAN_DUMP = re.compile(r"\n+(?:Resolved plan|This error occurred)")
+
+
+class PolarsEngine(Engine):
+    name = "polars"
+    operations = OPERATIONS
+
+    def is_frame(self, value: object) -> bool:
+        return isinstance(value, pl.LazyFrame | pl.DataFrame)
+
+    def accept(self, frame: PolarsFrame, schema: Schema | None = None) -> pl.LazyFrame:
+        found, expected = frame.collect_schema(), schema or {}
+        untyped = [name for name in expected if found.get(name) == pl.Null]
+        typed = [named(name).cast(types.native(expected[name])) for name in untyped]
+        return frame.lazy().with_columns(typed) if typed else frame.lazy()
+
+    def schema(self, frame: PolarsFrame) -> Schema:
+        return {name: types.neutral(dtype) for name, dtype in frame.collect_schema().items()}
+
+    def empty(self, schema: Schema) -> pl.LazyFrame:
+        return pl.LazyFrame(schema={name: types.native(type_) for name, type_ in schema.items()})
+
+    def select(self, frame: PolarsFrame, columns: Sequence[str]) -> pl.LazyFrame:
+        return frame.lazy().select(map(named, columns))
+
+    def with_columns(self, frame: PolarsFrame, columns: Mapping[str, Expr]) -> pl.LazyFrame:
+        return frame.lazy().with_columns(_translated(frame, columns))
+
+    def filter(self, frame: PolarsFrame, condition: Expr) -> pl.LazyFrame:
+        if condition is expr.TRUE:
+            return frame.lazy()
+        return frame.lazy().filter(translate(condition, frame.collect_schema()))
+
+    def limit(self, frame: PolarsFrame, rows: int) -> pl.LazyFrame:
+        return frame.lazy().head(rows)
+
+    def union(self, first: PolarsFrame, second: PolarsFrame) -> pl.LazyFrame:
+        aligned = self.select(second, first.collect_schema().names())
+        return pl.concat([first.lazy(), aligned], how="vertical_relaxed")
+
+    def anti_join(self, frame: PolarsFrame, other: PolarsFrame, on: Sequence[str]) -> pl.LazyFrame:
+        keys = [named(name) for name in on]
+        return frame.lazy().join(
+            other.lazy(), keys, how="anti", nulls_equal=True, maintain_order="left"
+        )
+
+    def aggregate(self, frame: PolarsFrame, measures: Mapping[str, Expr]) -> dict[str, Any]:
+        return frame.lazy().select(_translated(frame, measures)).collect().row(0, named=True)
+
+    def is_repeatable(self, frame: PolarsFrame) -> bool:
+        return not _ONCE_ONLY.search(frame.lazy().explain(optimized=False))
+
+    def materialize(self, frame: PolarsFrame) -> pl.LazyFrame:
+        return frame.lazy().collect().lazy()
+
+    def to_arrow(self, frame: PolarsFrame) -> pa.RecordBatchReader:
+        schema = self.schema(frame)
+        batches = (
+            batch
+            for part in frame.lazy().collect_batches(lazy=True)
+            for batch in arrow.stream(part.to_arrow(), schema)
+        )
+        return pa.RecordBatchReader.from_batches(arrow.to_schema(schema), batches)
+
+    def from_arrow(self, data: pa.Table | pa.RecordBatchReader) -> pl.LazyFrame:
+        return pl.DataFrame(arrow.table(data)).lazy()
+
+    def scan(
+        self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema
+    ) -> pl.LazyFrame:
+        def parts(
+            columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            for batch in read(columns or list(schema)):
+                part = pl.DataFrame(batch)
+                if limit is not None:
+                    part, limit = part.head(limit), max(0, limit - part.height)
+                yield part if wanted is None else part.filter(wanted)
+                if limit == 0:
+                    return
+
+        return register_io_source(parts, schema=self.empty(schema).collect_schema())
+
+    def scan_parquet(self, path: Path) -> pl.LazyFrame:
+        # Through a handle, every pass sees this content even if the file is then replaced.
+        with path.open("rb") as file:
+            return pl.scan_parquet(file)
+
+    def sink_parquet(self, frame: PolarsFrame, path: Path) -> bool:
+        arrow.to_schema(self.schema(frame))  # Refuses what no other engine could read.
+        frame.lazy().sink_parquet(path)
+        return True
+
+    def asserting(
+        self, frame: PolarsFrame, condition: Expr, column: str
+    ) -> tuple[pl.LazyFrame, Callable[[Exception], bool]]:
+        # Polars cannot raise from an expression, but a cast that overflows does, by name.
+        token = f"invalid-row-{uuid.uuid4().hex}"
+        broken = ~translate(condition.is_true(), frame.collect_schema())
+        probe = (broken.cast(pl.Int16) * 256).alias(token).cast(pl.Int8)
+        checked = pl.when(probe == 0).then(named(column)).alias(column)
+        return frame.lazy().with_columns(checked), lambda error: token in str(error)
+
+    def classify(self, error: BaseException) -> Failure:
+        failure = super().classify(error)
+        return Failure(_PLAN_DUMP.split(failure.message)[0], failure.kind)
+
+
+def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]:
+    schema = frame.collect_schema()
+    return [translate(value, schema).alias(name) for name, value in values.items()]

@@ -1,0 +1,21 @@
+"""Polars types by way of Arrow's, so that there is one mapping."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import polars as pl
+
+from etlantic.sdk import arrow
+
+
+@cache
+def neutral(dtype: pl.DataType) -> str:
+    if dtype in (pl.Object, pl.Int128, pl.UInt128):
+        return str(dtype).lower()
+    return arrow.from_type(pl.DataFrame(schema={"c": dtype}).to_arrow().schema.field(0).type)
+
+
+@cache
+def native(type_: str) -> pl.DataType:
+    return pl.DataFrame(arrow.to_schema({"c": type_}).empty_table()).dtypes[0]
