@@ -28,7 +28,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "lte": operator.le,
     "eq": operator.eq,
     "ne": operator.ne,
-    "like": lambda column, pattern: column.like(pattern),
+    "like": lambda column, pattern: column.cast("string").like(pattern),
     "in": lambda column, values: column.isin(list(values)),
     "not_in": lambda column, values: ~column.isin(list(values)),
     "between": lambda column, low, high: column.between(low, high),

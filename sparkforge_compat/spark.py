@@ -40,7 +40,7 @@ def table_exists(spark: Any, name: str) -> bool:
 
 def reads_any(frame: Any, tables: Iterable[str]) -> bool:
     """Whether the query behind `frame` names one of these tables."""
-    state = vars(frame)
+    state = getattr(frame, "__dict__", {})
     if "_jdf" in state:
         plan = frame._jdf.queryExecution().analyzed().toString()
     else:

@@ -22,15 +22,20 @@ from delta_plugin.warehouse import DEFAULT_SCHEMA, StoredTable, Warehouse
 from etlantic.sdk import Code, Frame, Record, Target, WriteIntent, fault
 
 CATALOG = "spark_catalog"
+ZONED_CATALOG = "in_session_zone"
+"""Holds the views through which SQL text reads tables that have timestamps."""
 
 
 class EmbeddedCatalog(SparkCatalog):
-    def __init__(self, session: Any, sql: Callable[[str], Any], warehouse: Warehouse) -> None:
+    def __init__(
+        self, session: Any, sql: Callable[[str], Any], warehouse: Warehouse, scratch: Scratch
+    ) -> None:
         """`sql` runs a statement on Sail without coming back here."""
         super().__init__(session)
         self.sql = sql
         self.warehouse = warehouse
-        self.scratch = Scratch(warehouse.root / "_staging")
+        self.scratch = scratch
+        self.paths = scratch.paths
         self._schemas: set[TableName] = set()
         self._registered: set[TableName] = set()
         self._lock = threading.RLock()
@@ -58,16 +63,15 @@ class EmbeddedCatalog(SparkCatalog):
                 folder = self.warehouse.schema_folder(name)
                 folder.mkdir(exist_ok=True)
                 # Without a location, Sail would give each table's folder a random suffix.
-                self.sql(
-                    f"CREATE SCHEMA IF NOT EXISTS {name.sql} LOCATION {sql_string(folder.as_uri())}"
-                )
+                location = sql_string(self.paths.for_sail(folder))
+                self.sql(f"CREATE SCHEMA IF NOT EXISTS {name.sql} LOCATION {location}")
                 self._schemas.add(name)
 
     def register(self, table: StoredTable) -> None:
         with self._lock:
             if table.name not in self._registered:
                 self.create_schema(table.name.parent)
-                uri = table.location if "://" in table.location else Path(table.location).as_uri()
+                uri = self.paths.for_sail(table.location)
                 StoredTable(table.name, table.provider, uri).register(self)
                 self._registered.add(table.name)
 
@@ -123,17 +127,24 @@ class EmbeddedCatalog(SparkCatalog):
     def receive(self, frame: Frame, partitions: Sequence[str]) -> Iterator[StagedFiles]:
         """Sail's own commits ignore transaction ids and types, so it only ever writes a stage."""
         with self.scratch.place() as folder:
+            frame = _without_void(frame)
             writer = frame.write.format("delta")
             if partitions and set(partitions) < set(frame.columns):
                 writer = writer.partitionBy(*partitions)
-            writer.save(folder.as_uri())
-            yield StagedFiles(folder)
+            writer.save(self.paths.for_sail(folder))
+            yield StagedFiles(folder, frame.columns)
 
     @contextmanager
     def _stored(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
         with self.scratch.place() as folder:
-            frame.write.format("delta").save(folder.as_uri())
-            yield self.session.read.format("delta").load(folder.as_uri())
+            frame.write.format("delta").save(self.paths.for_sail(folder))
+            yield self.session.read.format("delta").load(str(folder))
+
+
+def _without_void(frame: DataFrame) -> DataFrame:
+    """Delta stores nothing for an untyped null column, and Spark 3.5 reads no such column back."""
+    void = [field.name for field in frame.schema if field.dataType.typeName() == "void"]
+    return frame.drop(*void) if void else frame
 
 
 class _EmbeddedTarget(RsTarget):

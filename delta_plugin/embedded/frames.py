@@ -11,9 +11,13 @@ from pyspark.sql.connect.readwriter import DataFrameReader
 from delta_plugin.names import TableName, quote
 
 
+def holds_instants(field: Any) -> bool:
+    return '"timestamp"' in field.dataType.json()
+
+
 def in_session_zone(frame: Any) -> Any:
     """Sail reads stored timestamps as UTC whatever the session's zone. A cast cures that."""
-    fields = [field for field in frame.schema if '"timestamp"' in field.dataType.json()]
+    fields = [field for field in frame.schema if holds_instants(field)]
     if not fields:
         return frame
     cast = frame.withColumns({f.name: F.col(quote(f.name)).cast(f.dataType) for f in fields})
@@ -31,8 +35,10 @@ def known_spelling(session: Any, name: str) -> str:
 
 
 class Reader(DataFrameReader):
-    def load(self, *args: Any, **options: Any) -> Any:
-        return in_session_zone(super().load(*args, **options))
+    def load(self, path: Any = None, format: str | None = None, *args: Any, **options: Any) -> Any:
+        if isinstance(path, str) and (format or self._format) == "delta":
+            path = vars(self._client)["delta_catalog"].paths.for_sail(path)
+        return in_session_zone(super().load(path, format, *args, **options))
 
     def table(self, tableName: str) -> Any:
         frame = super().table(known_spelling(self._client, tableName))

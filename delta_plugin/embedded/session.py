@@ -14,15 +14,22 @@ from typing import Any, ClassVar
 from pysail.spark import SparkConnectServer
 from pyspark.sql.connect.session import SparkSession
 
-from delta_plugin.embedded.catalog import CATALOG, EmbeddedCatalog
+from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import Reader, SessionCatalog
+from delta_plugin.embedded.stage import Scratch
 from delta_plugin.embedded.statements import run_statement
 from delta_plugin.names import TableName
 from delta_plugin.warehouse import Warehouse
+from etlantic.sdk import Code, fault, quoted
 
+_CATALOGS = ", ".join(
+    f'{{name="{name}", type="memory", initial_database=["default"]}}'
+    for name in (CATALOG, ZONED_CATALOG)
+)
 _SERVER_DEFAULTS = {
     "RUST_LOG": "off",  # Every error also reaches the caller as an exception.
-    "SAIL_CATALOG__LIST": f'[{{name="{CATALOG}", type="memory", initial_database=["default"]}}]',
+    "SAIL_CATALOG__LIST": f"[{_CATALOGS}]",
+    "SAIL_CATALOG__DEFAULT_CATALOG": CATALOG,
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),  # A notebook may sit idle for days.
 }
 
@@ -43,10 +50,12 @@ class EmbeddedSession(SparkSession):
         return session
 
     def __init__(self, warehouse: Warehouse) -> None:
-        checkpoints = warehouse.root / "_staging" / "checkpoints.tmp"
-        with _environment(
-            _SERVER_DEFAULTS | {"SAIL_EXECUTION__CHECKPOINT__PATH": checkpoints.as_uri()}
-        ):
+        if unusable := set(str(warehouse.root)) & set("[]|"):
+            message = f"delta-rs cannot keep tables under {warehouse.root}."
+            raise fault(Code.INVALID_ARGUMENT, message, f"Use a path without {quoted(unusable)}.")
+        scratch = Scratch(warehouse.root / "_staging")
+        checkpoints = scratch.paths.for_sail(scratch.folder / "checkpoints")
+        with _environment(_SERVER_DEFAULTS | {"SAIL_EXECUTION__CHECKPOINT__PATH": checkpoints}):
             self._server = SparkConnectServer("127.0.0.1", 0)
             self._server.start(background=True)
         _, port = self._server.listening_address or ("", 0)
@@ -54,7 +63,7 @@ class EmbeddedSession(SparkSession):
         self.conf.set("spark.sql.ansi.enabled", "false")  # As in Spark 3.5.
         self.conf.set("spark.sql.warehouse.dir", str(warehouse.root))
         self._catalog = SessionCatalog(self)
-        self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse)
+        self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse, scratch)
         self._watch_table_writes()
         atexit.register(self.stop)
 
@@ -91,6 +100,8 @@ class EmbeddedSession(SparkSession):
             write = getattr(command, kind)
             named = write.table if kind == "write_operation" else write
             if not named.table_name:
+                if write.source == "delta" and write.path:
+                    write.path = self.delta_catalog.paths.for_sail(write.path, create=True)
                 return execute(command, *args, **kwargs)
             name = TableName.parse(named.table_name)
             named.table_name = name.sql

@@ -18,6 +18,7 @@ from deltalake import DeltaTable
 from deltalake.transaction import AddAction
 from filelock import FileLock, Timeout
 
+from delta_plugin.embedded.paths import Paths
 from delta_plugin.rs import schemas
 from delta_plugin.rs.target import Incoming
 
@@ -28,6 +29,7 @@ class Scratch:
     def __init__(self, root: Path) -> None:
         root.mkdir(exist_ok=True)
         self._root = root
+        self.paths = Paths()
         self.folder = root / uuid.uuid4().hex
         self._lock = _lock_of(self.folder)
         self._lock.acquire()
@@ -45,6 +47,7 @@ class Scratch:
 
     def close(self) -> None:
         _remove(self.folder, self._lock)
+        self.paths.close()
 
     def _sweep(self) -> None:
         """Remove what killed processes left."""
@@ -73,13 +76,15 @@ class StagedFiles(Incoming):
     """A Delta table of one commit. Moving its files costs nothing; copying its rows, as much as
     writing them did."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, columns: Sequence[str]) -> None:
         self._folder = folder
         log = (folder / "_delta_log" / f"{0:020}.json").read_bytes()
         actions = [json.loads(line) for line in log.splitlines()]
         self._adds = [action["add"] for action in actions if "add" in action]
         (metadata,) = (action["metaData"] for action in actions if "metaData" in action)
         self.schema = schemas.nullable(json.loads(metadata["schemaString"]))
+        # Sail moves the partition columns to the end.
+        self.schema["fields"].sort(key=lambda field: columns.index(field["name"]))
         self._partitions = metadata["partitionColumns"]
 
     def batches(self) -> pa.RecordBatchReader:

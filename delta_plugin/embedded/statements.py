@@ -1,26 +1,31 @@
-"""The SQL statements whose effect must outlive the process."""
+"""Make SQL text find tables as Spark does, and make its effect outlive the process."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from delta_plugin.embedded.catalog import EmbeddedCatalog
-from delta_plugin.names import TableName
+from delta_plugin.embedded.catalog import ZONED_CATALOG, EmbeddedCatalog
+from delta_plugin.embedded.frames import holds_instants
+from delta_plugin.embedded.queries import NAME_PART, respell_tables
+from delta_plugin.names import TableName, quote, sql_string
+from etlantic import DiagnosticError
 
-_PART = r"(?:`(?:[^`]|``)+`|\w+)"
 _STATEMENT = re.compile(
     rf"""(?isx) (?: \s | --[^\n]*\n | /\*.*?\*/ )*+
     (?P<verb> CREATE (?:\s+OR\s+REPLACE)? (?:\s+EXTERNAL)? | REPLACE | DROP ) \s+
     (?P<kind> TABLE | SCHEMA | DATABASE | NAMESPACE ) \s+
     (?P<guard> IF \s+ (?:NOT\s+)? EXISTS \s+ )?
-    (?P<name> {_PART} (?:\.{_PART})* ) (?![\w`.])"""
+    (?P<name> {NAME_PART} (?:\.{NAME_PART})* ) (?![\w`.])"""
 )
+_LOCATION = re.compile(r"(?i)(?<=\bLOCATION\s)\s*'([^'\\]*)'")
 
 
 def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], Any]) -> Any:
     """Run `text`, and mirror what it creates or drops in the warehouse folder."""
+    text = respell_tables(text, partial(_spelling, catalog))
     found = _STATEMENT.match(text)
     if found is None or found["name"].upper() == "IDENTIFIER":
         return execute(text)
@@ -30,6 +35,7 @@ def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], 
     text = text[: found.start("name")] + name.sql + text[found.end("name") :]
     if table:
         catalog.find(name)
+        text = _LOCATION.sub(lambda at: sql_string(catalog.paths.for_sail(at[1])), text, count=1)
     elif not drops and not catalog.has_schema(name):
         catalog.create_schema(name)
         return execute(f"CREATE SCHEMA IF NOT EXISTS {name.sql}")
@@ -39,3 +45,28 @@ def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], 
     elif drops:
         catalog.dropped_schema(name)
     return result
+
+
+def _spelling(catalog: EmbeddedCatalog, written: str, reads: bool) -> str:
+    try:
+        table = catalog.find(TableName.parse(written))
+    except DiagnosticError:
+        return written  # Not a catalog name: a path, as in delta.`/data/events`.
+    if table is None:
+        return written
+    if not reads or catalog.session.conf.get("spark.sql.session.timeZone") in ("UTC", "Etc/UTC"):
+        return table.name.sql
+    fields = catalog.sql(f"SELECT * FROM {table.name.sql}").schema
+    if not any(map(holds_instants, fields)):
+        return table.name.sql
+    # The same cure as `in_session_zone`, in a view that has the table's own name.
+    columns = ", ".join(
+        f"CAST({quote(field.name)} AS TIMESTAMP) AS {quote(field.name)}"
+        if field.dataType.typeName() == "timestamp"
+        else quote(field.name)
+        for field in fields
+    )
+    view = TableName((ZONED_CATALOG, *table.name.parts))
+    catalog.sql(f"CREATE SCHEMA IF NOT EXISTS {view.parent.sql}")
+    catalog.sql(f"CREATE OR REPLACE VIEW {view.sql} AS SELECT {columns} FROM {table.name.sql}")
+    return view.sql

@@ -30,6 +30,8 @@ class Commit:
         stored = self._target.schema
         if stored is None or self._intent.mode is WriteMode.REPLACE:
             return
+        # An untyped null column holds nothing, so a store may have left it out.
+        schema = {n: type_ for n, type_ in schema.items() if type_ != "void" or n in stored}
         if self._intent.evolve:
             stored = {name: type_ for name, type_ in stored.items() if name in schema}
             schema = {name: schema[name] for name in stored}

@@ -22,6 +22,8 @@ class Axis:
     key: Expr
     anchor: Expr | None
     """None if the target has no column that compares with the key."""
+    by_day: bool = False
+    """The target keeps only the date of a key that has a time."""
 
     @classmethod
     def between(cls, strategy: IncrementalStrategy, source: Schema, target: Schema | None) -> Axis:
@@ -31,7 +33,8 @@ class Axis:
         common = _common_type(source[field], target[target_field])
         if common is None:
             return cls(source[field], col(field), None)
-        return cls(common, _as(common, field, source), _as(common, target_field, target))
+        by_day = target[target_field] == "date" != common
+        return cls(common, _as(common, field, source), _as(common, target_field, target), by_day)
 
     def past(self, bound: object) -> Expr:
         return ~self.key.is_null() if bound is None else self.key > bound

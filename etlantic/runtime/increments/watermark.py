@@ -18,7 +18,7 @@ from etlantic.sdk import Bound, Frame, Record, Seen, WatermarkState
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr, col
 
-_COPY = "_etlantic_copy"
+_COPY, _DAY = "_etlantic_copy", "_etlantic_day"
 _GROUPS = {"ties": "tie with the watermark", "nulls": "have no watermark value"}
 
 
@@ -124,7 +124,7 @@ class Watermark(Tracker):
         stored = _highest(self._start.stored, measured.get("highest"))
         bound = self._top
         if stored is not None and bound is not None:
-            bound = min(bound, stored)
+            bound = min(bound, self._reach(stored))
         elif self._axis.anchor is not None and not kept:
             bound = self._start.floor
         edge = self._edge
@@ -155,6 +155,17 @@ class Watermark(Tracker):
         return StateTransitionResult(
             binding, "watermark", before.text if before else None, after.text if after else None
         )
+
+    def _reach(self, stored: Any) -> Any:
+        """The highest key that the target's maximum vouches for. A date covers its whole day."""
+        axis, engine = self._axis, self.engine
+        if not axis.by_day:
+            return stored
+        day = col(str(self.destination.strategy.field)).try_cast("date")
+        dated = engine.with_columns(self.input.frame, {_DAY: day})
+        covered = self.input.passes & (col(_DAY).try_cast(axis.type) <= stored)
+        last = engine.aggregate(dated, {"last": expr.maximum(axis.key.only_if(covered))})["last"]
+        return _highest(stored, last, self._start.floor)
 
     def _candidates(self) -> Expr:
         past = self._axis.past(self._start.floor)
