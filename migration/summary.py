@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from sparkforge_compat import PipelineReport
-
-_COLOURS = {"completed": "green", "failed": "red"}
+from sparkforge_compat.overview import FIGURES, StepLine, headline, step_lines
 
 
 def terminal(*, stderr: bool = False) -> Console:
@@ -34,16 +32,12 @@ def display(value: Any, *args: object, **kwargs: object) -> None:
 
 
 def show_report(report: PipelineReport) -> None:
-    console, status = terminal(), report.status.value
-    mode = report.mode.value.replace("_", " ").capitalize()
-    title = f"\n{mode} run {status} in {report.duration_seconds:.2f} s"
-    console.print(title, style=f"bold {_COLOURS.get(status, 'yellow')}")
-    if rows := list(_rows(report)):
-        figures = (Column(name, justify="right") for name in ("Rows", "Passed", "Time"))
-        headers = (Column("Step", overflow="fold"), Column("Layer"), Column("Status"), *figures)
-        table = Table(*headers, Column("Table", overflow="fold"), box=box.SIMPLE_HEAD)
-        for row in rows:
-            table.add_row(*row)
+    console = terminal()
+    console.print(f"\n{headline(report)}", style=f"bold {_colour(report.status.value)}")
+    if lines := list(step_lines(report)):
+        table = Table(*map(_column, StepLine._fields), box=box.SIMPLE_HEAD, collapse_padding=True)
+        for line in lines:
+            table.add_row(line.step, line.layer, Text(line.status, _colour(line.status)), *line[3:])
         console.print(table)
     for warning in report.warnings:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
@@ -51,18 +45,15 @@ def show_report(report: PipelineReport) -> None:
         console.print(f"Error: {error}", style="red", soft_wrap=True)
 
 
-def _rows(report: PipelineReport) -> Iterator[tuple[RenderableType, ...]]:
-    for layer in ("bronze", "silver", "gold"):
-        for name, step in getattr(report, f"{layer}_results").items():
-            rows, rate = step["rows_processed"], step["validation_rate"]
-            # A step that failed before its gate is reported as 100% valid.
-            measured = rows is not None or rate < 100
-            yield (
-                name,
-                layer,
-                Text(step["status"], _COLOURS.get(step["status"], "yellow")),
-                "" if rows is None else f"{rows:,}",
-                f"{rate if rate == 100 else min(rate, 99.9):.1f}%" if measured else "",
-                f"{step['duration']:.2f} s",
-                f"{step['output_table']} ({step['write_mode']})" if step["output_table"] else "",
-            )
+def _column(field: str) -> Column:
+    """In a narrow terminal, only the table's name wraps."""
+    return Column(
+        field.capitalize(),
+        justify="right" if field in FIGURES else "left",
+        overflow="fold",
+        no_wrap=field != "table",
+    )
+
+
+def _colour(status: str) -> str:
+    return {"completed": "green", "failed": "red"}.get(status, "yellow")

@@ -10,6 +10,7 @@ from typing import Any
 from etlantic import PipelineRunResult
 from sparkforge_compat.config import Model
 from sparkforge_compat.errors import ExecutionError
+from sparkforge_compat.overview import to_html
 
 
 class PipelineMode(Enum):
@@ -97,6 +98,9 @@ class PipelineReport:
         cause = next(filter(None, causes), None)
         message = "\n".join([f"The {self.mode.value} run {self.status.value}:", *self.errors])
         raise ExecutionError(message, cause=cause) from cause
+
+    def _repr_html_(self) -> str:
+        return to_html(self)
 
     def to_dict(self) -> dict[str, Any]:
         metrics = self.metrics.to_dict()
