@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import Any, Self
 
-from etlantic.sdk import did_you_mean
 from sparkforge_compat.config import (
-    ExecutionMode,
     OnInvalid,
     Options,
     PipelineConfig,
@@ -17,24 +14,22 @@ from sparkforge_compat.config import (
 from sparkforge_compat.engine_config import get_default_functions
 from sparkforge_compat.errors import ConfigurationError, ExecutionError
 from sparkforge_compat.helpers import RuleHelpers
-from sparkforge_compat.logging import PipelineLogger
 from sparkforge_compat.lowering import table_of, writes
-from sparkforge_compat.ordering import in_run_order
+from sparkforge_compat.medallion import MedallionBuilder
 from sparkforge_compat.rules import sql_texts, to_columns
 from sparkforge_compat.runner import PipelineRunner
+from sparkforge_compat.sources.models import SqlSource
 from sparkforge_compat.spark import check_syntax, schema_exists, table_exists
 from sparkforge_compat.steps import (
-    AnyStep,
     BronzeStep,
     ColumnRules,
     GoldStep,
     SilverStep,
     Transform,
 )
-from sparkforge_compat.validators import ExecutionContext, custom_problems, problems
 
 
-class PipelineBuilder(RuleHelpers):
+class PipelineBuilder(MedallionBuilder, RuleHelpers):
     """Declares bronze, silver and gold steps. Each step method returns the builder.
 
     `on_invalid` says what becomes of rows that break a rule. `parallel=True` lets steps overlap,
@@ -56,23 +51,12 @@ class PipelineBuilder(RuleHelpers):
     ) -> None:
         if not spark:
             raise ConfigurationError("Spark session is required")
-        if not schema:
-            raise ConfigurationError("Schema name cannot be empty")
         check_on_invalid(on_invalid)
         thresholds = ValidationThresholds(min_bronze_rate, min_silver_rate, min_gold_rate)
+        super().__init__(PipelineConfig(schema, thresholds, verbose))
         self.spark = spark
-        self.schema = schema
-        self.config = PipelineConfig(schema, thresholds, verbose)
         self.options = Options(on_invalid, parallel)
         self.functions = functions or get_default_functions()
-        self.logger = PipelineLogger(verbose=verbose)
-        self.pipeline_id = f"pipeline_{schema}_{datetime.now():%Y%m%d_%H%M%S}"
-        self.bronze_steps: dict[str, BronzeStep] = {}
-        self.silver_steps: dict[str, SilverStep] = {}
-        self.gold_steps: dict[str, GoldStep] = {}
-        self.validators: list[Any] = []
-        self.execution_order: list[str] | None = None
-        self._added: dict[str, int] = {}
 
     @classmethod
     def for_development(cls, spark: Any, schema: str, functions: Any = None, **kwargs: Any) -> Self:
@@ -222,31 +206,58 @@ class PipelineBuilder(RuleHelpers):
         existing = self._existing("gold", name, schema, optional, on_invalid)
         return self._add(GoldStep(name, self._rules(rules), table_name, **existing))
 
-    def add_validator(self, validator: Any) -> Self:
-        """`validator.validate(step, context)` returns a list of problems with each step."""
-        self.validators.append(validator)
-        return self
+    def with_bronze_sql_source(
+        self,
+        *,
+        name: str,
+        sql_source: SqlSource,
+        rules: ColumnRules,
+        incremental_col: str | None = None,
+        schema: str | None = None,
+        description: str | None = None,
+        on_invalid: OnInvalid | None = None,
+    ) -> Self:
+        """Check what each run reads from a database, unless `bronze_sources` has `name`."""
+        read = self._from_database("bronze", name, sql_source, rules, schema, on_invalid)
+        return self._add(BronzeStep(name, incremental_col=incremental_col, schema=schema, **read))
 
-    def validate_pipeline(self) -> list[str]:
-        """Every problem found. With none, `execution_order` is set."""
-        steps = self._steps()
-        context = ExecutionContext(
-            ExecutionMode.VALIDATION_ONLY, datetime.now(), self.pipeline_id, self.config.schema
+    def with_silver_sql_source(
+        self,
+        *,
+        name: str,
+        sql_source: SqlSource,
+        table_name: str,
+        rules: ColumnRules,
+        schema: str | None = None,
+        description: str | None = None,
+        optional: bool = False,
+        on_invalid: OnInvalid | None = None,
+    ) -> Self:
+        """Write what each run reads from a database. If `optional`, a failed read only warns."""
+        read = self._from_database(
+            "silver", name, sql_source, rules, schema, on_invalid, table_name
         )
-        found = [*problems(self.config, steps), *custom_problems(self.validators, steps, context)]
-        self.execution_order = None if found else [step.name for step in in_run_order(steps)]
-        for problem in found:
-            self.logger.error(problem)
-        if self.execution_order:
-            self.logger.info(f"Execution order: {' -> '.join(self.execution_order)}")
-        return found
+        return self._add(SilverStep(name, "", optional=optional, **read))
+
+    def with_gold_sql_source(
+        self,
+        *,
+        name: str,
+        sql_source: SqlSource,
+        table_name: str,
+        rules: ColumnRules,
+        schema: str | None = None,
+        description: str | None = None,
+        optional: bool = False,
+        on_invalid: OnInvalid | None = None,
+    ) -> Self:
+        """Write what each run reads from a database. If `optional`, a failed read only warns."""
+        read = self._from_database("gold", name, sql_source, rules, schema, on_invalid, table_name)
+        return self._add(GoldStep(name, optional=optional, **read))
 
     def to_pipeline(self) -> PipelineRunner:
         """Raises `ValueError` for anything that `validate_pipeline` lists, or an absent table."""
-        if found := self.validate_pipeline():
-            raise ValueError(
-                f"Pipeline validation failed with {len(found)} errors: {', '.join(found)}"
-            )
+        self._check_valid(ValueError)
         absent = [
             f"step '{step.name}' requires existing table '{table}'"
             for step in self._steps()
@@ -269,21 +280,6 @@ class PipelineBuilder(RuleHelpers):
             options=self.options,
         )
 
-    def _steps(self) -> list[AnyStep]:
-        layers = (self.bronze_steps, self.silver_steps, self.gold_steps)
-        steps = [step for layer in layers for step in layer.values()]
-        return sorted(steps, key=lambda step: self._added.get(step.name, len(self._added)))
-
-    def _layer(self, layer: str) -> dict[str, Any]:
-        steps: dict[str, Any] = getattr(self, f"{layer}_steps")
-        return steps
-
-    def _add(self, step: AnyStep) -> Self:
-        self._layer(step.step_type.value)[step.name] = step
-        self._added.setdefault(step.name, len(self._added))
-        self.logger.info(f"Added {step.step_type.value.capitalize()} step: {step.name}")
-        return self
-
     def _rules(self, rules: ColumnRules) -> ColumnRules:
         columns = to_columns(rules, self.functions)
         check_syntax(self.spark, sql_texts(columns))
@@ -301,29 +297,33 @@ class PipelineBuilder(RuleHelpers):
         schema = schema or self.config.schema
         return {"existing": True, "optional": optional, "schema": schema, "on_invalid": on_invalid}
 
-    def _check_new(self, layer: str, name: str, schema: str | None) -> None:
-        if not name:
-            raise ExecutionError(f"{layer.capitalize()} step name cannot be empty")
-        if name in self._layer(layer):
+    def _from_database(
+        self,
+        layer: str,
+        name: str,
+        source: SqlSource,
+        rules: ColumnRules,
+        schema: str | None,
+        on_invalid: OnInvalid | None,
+        table_name: str = "",
+    ) -> dict[str, Any]:
+        self._check_new(layer, name, schema)
+        if not isinstance(source, SqlSource):
             raise ExecutionError(
-                f"{layer.capitalize()} step '{name}' already exists", step_name=name
+                "sql_source must be JdbcSource or SqlAlchemySource", step_name=name
             )
+        if not (isinstance(rules, dict) and rules):
+            raise ExecutionError("Rules must be a non-empty dictionary", step_name=name)
+        read = {"sql_source": source, "rules": self._rules(rules), "on_invalid": on_invalid}
+        if layer == "bronze":
+            return read
+        if not table_name:
+            raise ExecutionError("table_name cannot be empty", step_name=name)
+        return read | {"table_name": table_name, "schema": schema or self.config.schema}
+
+    def _check_new(self, layer: str, name: str, schema: str | None = None) -> None:
+        super()._check_new(layer, name)
         if schema is not None and not schema_exists(self.spark, schema):
             raise ExecutionError(
                 f"Schema '{schema}' does not exist", step_name=name, suggestions=["Create it first"]
             )
-
-    def _known(self, layer: str, step: str) -> list[str]:
-        if not self._layer(layer):
-            raise ExecutionError(f"No {layer} steps available to read from", step_name=step)
-        return list(self._layer(layer))
-
-    def _check_sources(self, layer: str, step: str, names: list[str]) -> None:
-        known = self._layer(layer)
-        for name in names:
-            if name not in known:
-                hint = (
-                    did_you_mean(str(name), known) or f"The {layer} steps so far are {list(known)}"
-                )
-                message = f"{layer.capitalize()} step '{name}' not found"
-                raise ExecutionError(message, step_name=step, suggestions=[hint])

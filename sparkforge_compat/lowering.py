@@ -10,10 +10,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
-from delta_plugin import CatalogTable
 from etlantic import (
     Graph,
     Increment,
@@ -29,10 +27,10 @@ from etlantic import (
 )
 from etlantic.sdk import Given, Storage
 from sparkforge_compat import transforms
+from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig
 from sparkforge_compat.ordering import declared_inputs, in_run_order
-from sparkforge_compat.rules import to_engine_rules
-from sparkforge_compat.spark import reads_any
+from sparkforge_compat.sources.reading import as_storage
 from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep, TableStep
 
 
@@ -45,7 +43,7 @@ def sink_of(step: str) -> str:
 
 
 def writes(step: AnyStep) -> bool:
-    return not isinstance(step, BronzeStep) and step.transform is not None
+    return not isinstance(step, BronzeStep) and (step.transform or step.sql_source) is not None
 
 
 def node_names(step: AnyStep) -> list[str]:
@@ -61,15 +59,13 @@ def table_of(step: AnyStep, config: PipelineConfig) -> str:
 class Lowering:
     def __init__(
         self,
-        spark: Any,
-        functions: Any,
+        backend: Backend,
         config: PipelineConfig,
         options: Options,
         steps: Sequence[AnyStep],
         sources: Mapping[str, Any],
     ) -> None:
-        self._spark = spark
-        self._functions = functions
+        self._backend = backend
         self._config = config
         self._options = options
         self._sources = sources
@@ -77,12 +73,15 @@ class Lowering:
         self._by_name = {step.name: step for step in steps}
         self._position = {step.name: index for index, step in enumerate(self.steps)}
         self.written = [table_of(step, config) for step in self.steps if writes(step)]
+        self.assets: dict[str, Storage] = {}
+        for step in self.steps:
+            if not isinstance(step, BronzeStep) and writes(step):
+                self._table(table_of(step, config), step)
         self._circular = {
             name
             for name, frame in sources.items()
-            if name in self._by_name and reads_any(frame, self.written)
+            if name in self._by_name and backend.reads_any(frame, self.assets.values())
         }
-        self.assets: dict[str, Storage] = {}
         nodes = [node for step in self.steps for node in self._nodes(step)]
         self.graph = Graph(config.schema, nodes, sequential=not options.parallel, partial=True)
 
@@ -91,7 +90,11 @@ class Lowering:
             "location": step.location,
             "tags": frozenset({step.step_type.value}),
         }
-        if isinstance(step, BronzeStep):
+        if step.sql_source and not (isinstance(step, BronzeStep) and step.name in self._sources):
+            asset = f"sql_source[{step.name}]"
+            self.assets[asset] = storage = as_storage(step.sql_source)
+            yield Source(name=step.name, asset=asset, snapshot=storage.is_live, **common)
+        elif isinstance(step, BronzeStep):
             hint = f"Pass bronze_sources={{'{step.name}': ...}}; given: {sorted(self._sources)}."
             asset = f"bronze_sources[{step.name}]"
             self.assets[asset] = Given(asset, self._sources.get(step.name), hint)
@@ -101,14 +104,14 @@ class Lowering:
             )
         elif step.transform is None:
             stand_in = dict.fromkeys(step.rules, "string") if step.optional else None
-            asset = self._table(table_of(step, self._config))
+            asset = self._table(table_of(step, self._config), step)
             yield Source(name=step.name, asset=asset, if_absent=stand_in, in_order=True, **common)
         else:
-            implementation = transforms.as_implementation(step.transform, self._spark)
+            implementation = self._backend.implementation(step, step.transform)
             inputs, on_demand = self._inputs(step)
             yield Step(
                 name=step.name,
-                implementations={"pyspark": implementation},
+                implementations={self._backend.engine: implementation},
                 inputs=inputs,
                 on_demand=on_demand,
                 **common,
@@ -127,7 +130,7 @@ class Lowering:
         return QualityGate(
             name=gate_of(step.name),
             input=OutputRef(step.name),
-            rules=to_engine_rules(step.rules, self._functions),
+            rules=self._backend.rules(step),
             policy=QualityPolicy(
                 layer,
                 self._config.thresholds.get_threshold(step.step_type) / 100,
@@ -135,29 +138,26 @@ class Lowering:
             ),
             on_failure=QualityAction.fail(keep_invalid=on_invalid == "keep"),
             invalid_output=self._table(quarantine) if on_invalid == "quarantine" else None,
-            columns=tuple(step.rules),
-            only_columns=writes(step),
+            columns=tuple(step.rules) if self._backend.rules_name_columns else (),
+            only_columns=writes(step) and self._backend.rules_name_columns,
             skip_absent=True,
             **common,
         )
 
     def _sink(self, step: TableStep, common: Mapping[str, Any]) -> Sink:
-        prepare = None
-        if step.schema_override is not None:
-            from sparkforge_compat.overrides import apply_override  # Needs PySpark, an extra.
-
-            prepare = partial(apply_override, step.schema_override)
         return Sink(
             name=sink_of(step.name),
             input=OutputRef(gate_of(step.name)),
-            asset=self._table(table_of(step, self._config)),
+            asset=self._table(table_of(step, self._config), step),
             increment=self._increment(step) if isinstance(step, SilverStep) else None,
-            prepare=prepare,
+            prepare=self._backend.prepare(step),
             **common,
         )
 
     def _increment(self, step: SilverStep) -> Increment:
         strategy = IncrementalStrategy.batch()
+        if step.sql_source:
+            return Increment(OutputRef(step.name), strategy)
         if step.source_incremental_col and step.watermark_col:
             field, target_field = step.source_incremental_col, step.watermark_col
             strategy = IncrementalStrategy.watermark(field, target_field=target_field)
@@ -191,6 +191,6 @@ class Lowering:
             return OutputRef(name)  # The planner reports it.
         return OutputRef(sink_of(name) if writes(step) else gate_of(name))
 
-    def _table(self, name: str) -> str:
-        self.assets[name] = CatalogTable(name)
+    def _table(self, name: str, step: TableStep | None = None) -> str:
+        self.assets[name] = self._backend.table(name, step)
         return name

@@ -37,6 +37,7 @@ _ERROR_ALIASES = _from(
     "PipelineConfigurationError=ConfigurationError TableOperationError=DataError "
     "DependencyError=ValidationError",
 )
+_SQL_SOURCES = _from("sources.models", "JdbcSource SqlAlchemySource")
 _LOGGING = _from("logging", "PipelineLogger")
 _WRITER = _from("writer.core", "LogWriter")
 _WRITER_MODELS = _from(
@@ -76,6 +77,9 @@ MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder.pipeline.builder": _BUILDER,
     "pipeline_builder.pipeline.models": _REPORT,
     "pipeline_builder.pipeline.runner": _RUNNER,
+    "pipeline_builder.sql_source": _SQL_SOURCES | _from("sources.reading", "read_sql_source"),
+    "pipeline_builder.sql_source.models": _SQL_SOURCES,
+    "pipeline_builder.sql_source.reader": _from("sources.reading", "read_sql_source"),
     "pipeline_builder.validation": _from("validators", "StepValidator"),
     "pipeline_builder.writer": _WRITER | _WRITER_MODELS | _WRITER_ERRORS,
     "pipeline_builder.writer.core": _WRITER | _WRITER_MODELS,

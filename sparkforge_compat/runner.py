@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from delta_plugin import CatalogStaging, TableName, catalog_of
 from etlantic import (
     Explanation,
     Graph,
@@ -18,12 +17,14 @@ from etlantic import (
     RunRequest,
 )
 from etlantic.sdk import redact
+from sparkforge_compat.backend import Backend, SparkBackend
 from sparkforge_compat.config import Options, PipelineConfig
 from sparkforge_compat.engine_config import get_default_functions
 from sparkforge_compat.logging import PipelineLogger
 from sparkforge_compat.lowering import Lowering
 from sparkforge_compat.report import PipelineMode, PipelineReport
 from sparkforge_compat.reporting import StepLog, to_report, unstarted_report
+from sparkforge_compat.sources.reading import read_ahead
 from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep
 from sparkforge_compat.watching import WATCHERS
 
@@ -50,6 +51,7 @@ class PipelineRunner:
         *,
         execution_order: list[str] | None = None,
         options: Options | None = None,
+        backend: Backend | None = None,
     ) -> None:
         self.spark = spark
         self.config = config
@@ -57,7 +59,8 @@ class PipelineRunner:
         self.silver_steps = silver_steps or {}
         self.gold_steps = gold_steps or {}
         self.logger = logger or PipelineLogger(verbose=config.verbose)
-        self.functions = functions or get_default_functions()
+        self.functions = functions or (None if backend else get_default_functions())
+        self.backend = backend or SparkBackend(spark, self.functions)
         self.execution_order = execution_order
         self.options = options or Options()
         self.last_report: PipelineReport | None = None
@@ -96,14 +99,15 @@ class PipelineRunner:
         """Failures are in the report. Only Ctrl-C is raised, after the report is stored."""
         mode, started = _as_mode(mode), datetime.now()
         try:
+            steps, unread = read_ahead(self.spark, steps, bronze_sources or {})
+            for warning in unread:
+                self.logger.warning(warning)
             lowering = self._lower(steps, bronze_sources)
-            if mode is not PipelineMode.VALIDATION_ONLY:
-                # As in SparkForge, a transform can count on the schemas being there.
-                for schema in {TableName.parse(table).parent for table in lowering.written}:
-                    catalog_of(self.spark).create_schema(schema)
-            result = Pipeline.from_graph(lowering.graph).run(
-                self._profile(lowering), _request(mode)
-            )
+            written = () if mode is PipelineMode.VALIDATION_ONLY else lowering.written
+            with self.backend.running(written):
+                result = Pipeline.from_graph(lowering.graph).run(
+                    self._profile(lowering), _request(mode)
+                )
         except RunInterrupted as interrupt:
             self._deliver(to_report(interrupt.result, lowering.steps, self.config, mode))
             raise
@@ -111,7 +115,9 @@ class PipelineRunner:
             message = redact(f"The run could not start: {error}")
             self.logger.error(message)
             return self._deliver(unstarted_report(started, mode, message))
-        return self._deliver(to_report(result, lowering.steps, self.config, mode))
+        report = to_report(result, lowering.steps, self.config, mode)
+        report.warnings[:0] = unread
+        return self._deliver(report)
 
     @property
     def graph(self) -> Graph:
@@ -137,7 +143,7 @@ class PipelineRunner:
         if isinstance(sources, list):
             sources, steps = None, sources
         for name, frame in (sources or {}).items():
-            if not hasattr(type(frame), "withColumn"):
+            if not self.backend.is_frame(frame):
                 kind = type(frame).__name__
                 raise TypeError(f"bronze_sources must contain DataFrames, but '{name}' is a {kind}")
         return self.run_pipeline(self._steps() if steps is None else steps, mode, sources)
@@ -148,19 +154,16 @@ class PipelineRunner:
     def _lower(self, steps: Sequence[AnyStep], sources: Sources | None) -> Lowering:
         place = {name: index for index, name in enumerate(self.execution_order or ())}
         ordered = sorted(steps, key=lambda step: place.get(step.name, len(place)))
-        return Lowering(
-            self.spark, self.functions, self.config, self.options, ordered, sources or {}
-        )
+        return Lowering(self.backend, self.config, self.options, ordered, sources or {})
 
     def _profile(self, lowering: Lowering) -> Profile:
         watching = (watcher.on_event for watcher in WATCHERS if watcher.on_event)
         return Profile(
             name="sparkforge",
-            engine="pyspark",
-            engine_options={"session": self.spark},
+            engine=self.backend.engine,
             assets=lowering.assets,
-            staging=CatalogStaging(self.config.schema),
             consumers=(StepLog(self.logger, lowering.steps, self.config), *watching),
+            **self.backend.settings(self.config.schema),
         )
 
     def _deliver(self, report: PipelineReport) -> PipelineReport:

@@ -21,6 +21,10 @@ class _Step(Model):
     name: str
     _: KW_ONLY
     on_invalid: OnInvalid | None = None
+    sql_source: Any = None
+    """Where the step's rows are read from, in place of `bronze_sources` or a transform."""
+    model_class: Any = field(default=None, repr=False)
+    """In the SQL builder, the mapped class of the step's table."""
     location: SourceLocation | None = field(
         default_factory=caller_location, repr=False, compare=False
     )
@@ -71,7 +75,7 @@ class SilverStep(_Step):
     source_silvers: list[str] | None = None
 
     def _problem(self) -> str | None:
-        if not (self.existing or _is_name(self.source_bronze)):
+        if not (self.existing or self.sql_source or _is_name(self.source_bronze)):
             return "Source bronze step name must be a non-empty string"
         return super()._problem() or _table_problem(self)
 
@@ -108,7 +112,7 @@ def _rules_problem(rules: object) -> str | None:
 
 
 def _table_problem(step: TableStep) -> str | None:
-    if step.transform is None and not step.existing:
+    if step.transform is None and not (step.existing or step.sql_source):
         return "Transform function is required, unless the step only checks an existing table"
     if step.transform is not None and not callable(step.transform):
         return "Transform function must be callable"

@@ -42,8 +42,9 @@ def address(url: sa.URL) -> str:
     return f"{bare}/{url.database or ''}"
 
 
-def create_engine(url: sa.URL) -> sa.Engine:
+def open_url(url: str | sa.URL) -> sa.Engine:
     """A SQLAlchemy engine that keeps no idle connection."""
+    url = parse_url(url)
     options: dict[str, Any] = {}
     if url.get_backend_name() == SQLITE:
         options["check_same_thread"] = False
@@ -159,7 +160,7 @@ class Database:
             return given.connect()
         with needs_extra("sql"):
             if self.dialect != DUCKDB:
-                return create_engine(self.url).connect()
+                return open_url(self.url).connect()
             if given is None or isinstance(given, sa.URL):
                 given = duck.open_file(self.url.database or ":memory:")
                 self._closing.callback(given.close)

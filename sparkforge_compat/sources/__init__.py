@@ -1,0 +1,1 @@
+"""Tables and queries in a SQL database, as the input of a Spark pipeline."""
