@@ -6,29 +6,31 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from etlantic.sdk import arrow, needs_extra
+from etlantic.sdk import load_plugin, needs_extra
 from sparkforge_compat.sources.frames import to_spark
 from sparkforge_compat.sources.models import SqlAlchemySource, is_given
 
 
 def read(source: SqlAlchemySource, spark: Any) -> Any:
-    from etlantic.backends.sql import open_url
-
     with needs_extra("pandas"):
         import pandas as pd
+        import pyarrow as pa
 
-    engine = open_url(str(source.url)) if source.engine is None else source.engine
+    engine = source.engine
+    if engine is None:
+        engine = load_plugin("engines", "sql").open_url(source.url)
     if is_given(source.query):
         rows = pd.read_sql(source.query, engine, dtype_backend="numpy_nullable")
     else:
         schema = source.schema or None
         rows = pd.read_sql_table(source.table, engine, schema, dtype_backend="numpy_nullable")
     columns = [_column(values) for _, values in rows.items()]
-    return to_spark(arrow.library().table(columns, names=list(rows.columns)), spark)
+    return to_spark(pa.table(columns, names=list(rows.columns)), spark)
 
 
 def _column(values: Any) -> Any:
-    pa = arrow.library()
+    import pyarrow as pa
+
     if values.dtype == object:
         values = [str(value) if isinstance(value, UUID) else value for value in values]
     column = pa.array(values, from_pandas=True)

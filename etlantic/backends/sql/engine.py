@@ -17,7 +17,7 @@ from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 from etlantic.backends.sql import natives, rows, tables, types
 from etlantic.backends.sql.columns import OPERATIONS, Translator, literal
 from etlantic.backends.sql.composed import Composed, compose
-from etlantic.backends.sql.database import DUCKDB, SQLITE, Database, classify
+from etlantic.backends.sql.database import DUCKDB, SQLITE, Database, classify, open_url
 from etlantic.backends.sql.describe import declares, describe
 from etlantic.backends.sql.duck import DuckDBDialect
 from etlantic.backends.sql.frames import Column, Origin, SqlFrame, exact
@@ -52,6 +52,7 @@ class SqlEngine(Engine):
 
     name = "sql"
     operations = OPERATIONS
+    open_url = staticmethod(open_url)
 
     def __init__(self, connection: Any = None) -> None:
         self.database = Database(connection)
