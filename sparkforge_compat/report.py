@@ -46,6 +46,27 @@ class PipelineMetrics(Model):
     error_count: int = 0
     retry_count: int = 0
 
+    @classmethod
+    def from_step_results(cls, step_results: list[Any]) -> PipelineMetrics:
+        def total(name: str) -> Any:
+            return sum(getattr(step, name) for step in step_results)
+
+        steps = len(step_results)
+        return cls(
+            total_steps=steps,
+            successful_steps=total("success"),
+            failed_steps=steps - total("success"),
+            total_duration=total("duration_secs"),
+            total_rows_processed=total("rows_processed"),
+            total_rows_written=total("rows_written"),
+            avg_validation_rate=total("validation_rate") / (steps or 1),
+        )
+
+    def validate(self) -> None:
+        for name, value in self.to_dict().items():
+            if value < 0 or (name == "avg_validation_rate" and value > 100):
+                raise ValueError(f"{name} cannot be {value}")
+
     @property
     def success_rate(self) -> float:
         return self.successful_steps / self.total_steps * 100 if self.total_steps else 0.0
