@@ -187,8 +187,10 @@ class ExecutionResult(Model):
         return cls(context, step_results, PipelineMetrics.from_step_results(step_results), success)
 
     def validate(self) -> None:
-        for part in (self.context, *self.step_results, self.metrics):
-            part.validate()
+        self.context.validate()
+        self.metrics.validate()
+        for step in self.step_results:
+            step.validate()
 
 
 def entries_of(report: PipelineReport) -> Iterator[tuple[PipelinePhase, str, dict[str, Any]]]:
