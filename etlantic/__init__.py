@@ -16,6 +16,7 @@ from etlantic.authoring import (
     Unique,
 )
 from etlantic.config import load_profile
+from etlantic.debug import DebugSession
 from etlantic.diagnostics import (
     Code,
     Diagnostic,
@@ -56,7 +57,9 @@ from etlantic.history import (
     trends,
 )
 from etlantic.plan import (
+    Cancellation,
     DatasetBinding,
+    Disposition,
     Explanation,
     MaterializationPolicy,
     PipelinePlan,
@@ -67,6 +70,7 @@ from etlantic.plan import (
 from etlantic.results import (
     ArtifactKey,
     ArtifactRef,
+    ArtifactResult,
     Event,
     EventConsumer,
     EventKind,
@@ -79,19 +83,24 @@ from etlantic.results import (
     StepRunResult,
     ValidationResult,
 )
-from etlantic.sdk import Profile
+from etlantic.sdk import CallbackAction, Profile, RunCall, Secret, StepCall
 
 __all__ = [
     "Anomaly",
     "ArtifactKey",
     "ArtifactRef",
+    "ArtifactResult",
+    "CallbackAction",
+    "Cancellation",
     "Code",
     "Contract",
     "Data",
     "DatasetBinding",
+    "DebugSession",
     "Diagnostic",
     "DiagnosticError",
     "Direction",
+    "Disposition",
     "ETLanticError",
     "Event",
     "EventConsumer",
@@ -126,11 +135,13 @@ __all__ = [
     "Resource",
     "RetryPolicy",
     "Rule",
+    "RunCall",
     "RunDiagnostic",
     "RunIntent",
     "RunInterrupted",
     "RunRequest",
     "RunSelection",
+    "Secret",
     "Severity",
     "Sink",
     "Source",
@@ -138,6 +149,7 @@ __all__ = [
     "StateTransitionResult",
     "Status",
     "Step",
+    "StepCall",
     "StepRunResult",
     "Transformation",
     "Trend",

@@ -9,12 +9,13 @@ from typing import ClassVar
 from etlantic.analysis import check_structure
 from etlantic.authoring import Assembly, Lowered, lower
 from etlantic.config import load_profile
+from etlantic.debug import DebugSession
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Phase, Severity, fault
 from etlantic.graph import Graph, QualityGate
+from etlantic.launch import launch
 from etlantic.plan import Explanation, PipelinePlan, RunRequest
 from etlantic.planner import check, make_plan
 from etlantic.results import PipelineRunResult
-from etlantic.runtime import Run
 from etlantic.sdk import Profile
 
 
@@ -84,8 +85,7 @@ class Pipeline(Assembly):
         cls, profile: Profile | str = "local", request: RunRequest | None = None
     ) -> PipelineRunResult:
         """Raises for a pipeline that cannot be planned. Later failures are in the result."""
-        graph, profile, request = cls._prepared(profile, request)
-        return Run(make_plan(graph, profile, request), graph, profile).execute()
+        return launch(*cls._prepared(profile, request)).execute()
 
     @classmethod
     async def arun(
@@ -94,8 +94,7 @@ class Pipeline(Assembly):
         """`run` without blocking the event loop. Cancelling the task cancels the run."""
         import asyncio  # Already loaded by whoever awaits this; others are spared the time.
 
-        graph, profile, request = cls._prepared(profile, request)
-        run = Run(make_plan(graph, profile, request), graph, profile)
+        run = launch(*cls._prepared(profile, request), asyncio.get_running_loop())
         running = asyncio.ensure_future(asyncio.to_thread(run.execute))
         try:
             return await asyncio.shield(running)
@@ -103,6 +102,14 @@ class Pipeline(Assembly):
             run.cancel()
             await running
             raise
+
+    @classmethod
+    def debug(
+        cls, profile: Profile | str = "local", request: RunRequest | None = None
+    ) -> DebugSession:
+        """Run piece by piece. Nothing is written unless `request` is given and allows it."""
+        graph, profile, _ = cls._prepared(profile, request)
+        return DebugSession(graph, profile, request)
 
     @classmethod
     def _lowered(cls) -> Lowered:

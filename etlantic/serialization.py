@@ -5,11 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from functools import cache
+from pathlib import PurePath
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
+from uuid import UUID
 
-from etlantic.diagnostics import Code, fault
+from etlantic.diagnostics import MASK, Code, fault, is_secret_name, redact
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -57,3 +62,32 @@ def fingerprint(data: object) -> str:
     """SHA-256 of plain JSON data, the same in every process."""
     canonical = json.dumps(data, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def name_of(value: object) -> str:
+    """A function's name, or the name of any other object's class."""
+    named: Any = value if hasattr(value, "__qualname__") else type(value)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def describe(value: object, key: str = "") -> Any:
+    """Any value as JSON data that is the same in every process and holds no secret.
+
+    A live object becomes `<its.Class>`.
+    """
+    if is_secret_name(key) and value is not None:
+        return MASK
+    match value:
+        case Enum():
+            return describe(value.value)
+        case None | bool() | int() | float():
+            return value
+        case str() | date() | time() | timedelta() | Decimal() | PurePath() | UUID():
+            return redact(str(value))
+        case Mapping():
+            return {str(name): describe(each, str(name)) for name, each in value.items()}
+        case list() | tuple():
+            return [describe(each) for each in value]
+        case set() | frozenset():
+            return sorted((describe(each) for each in value), key=repr)
+    return f"<{name_of(value)}>"

@@ -13,11 +13,17 @@ from etlantic.diagnostics.errors import (
     quoted,
     warning,
 )
-from etlantic.diagnostics.location import SourceLocation, caller_location, error_location
+from etlantic.diagnostics.location import (
+    SourceLocation,
+    caller_location,
+    error_location,
+    is_library,
+)
 from etlantic.diagnostics.phases import Phase
-from etlantic.diagnostics.redaction import redact
+from etlantic.diagnostics.redaction import MASK, is_secret_name, keep_secret, redact
 
 __all__ = [
+    "MASK",
     "Code",
     "Diagnostic",
     "DiagnosticError",
@@ -30,6 +36,9 @@ __all__ = [
     "did_you_mean",
     "error_location",
     "fault",
+    "is_library",
+    "is_secret_name",
+    "keep_secret",
     "needs_extra",
     "quoted",
     "redact",

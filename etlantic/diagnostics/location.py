@@ -40,11 +40,16 @@ def error_location(error: BaseException) -> SourceLocation | None:
     return _first_user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
+def is_library(module: str, file: str) -> bool:
+    """Whether this is installed code, as opposed to the user's own."""
+    known = module.partition(".")[0] in _OUR_PACKAGES | _LIBRARIES
+    return known or file.startswith(("<frozen", *_installed_roots()))
+
+
 def _first_user_line(frames: Iterable[tuple[FrameType, int]]) -> SourceLocation | None:
     for frame, line in frames:
         file = frame.f_code.co_filename
-        ours = _package(frame) in _OUR_PACKAGES | _LIBRARIES
-        if not ours and not file.startswith(("<frozen", *_installed_roots())):
+        if not is_library(_package(frame), file):
             return SourceLocation(file, line)
     return None
 

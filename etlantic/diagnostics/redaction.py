@@ -4,6 +4,12 @@ import re
 
 MASK = "***"
 
+_KNOWN: set[str] = set()
+_SHORTEST_SECRET = 4  # Masking anything shorter would garble ordinary text.
+_SECRET_NAME = re.compile(
+    r"(?i)passw|pwd|secret|token|credential|(api|access|account|private)[_-]?key"
+)
+
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^\s/]*(?=@)")
 _KEYED_SECRET = re.compile(
     r"""(?ix)
@@ -15,4 +21,17 @@ _KEYED_SECRET = re.compile(
 
 def redact(text: str) -> str:
     """Mask passwords in URLs, and the values of keys such as `password=` and `token:`."""
+    for secret in sorted(_KNOWN, key=len, reverse=True):
+        text = text.replace(secret, MASK)
     return _KEYED_SECRET.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def keep_secret(value: str) -> str:
+    """From now on, mask this value wherever it turns up. Gives it back."""
+    if len(value) >= _SHORTEST_SECRET:
+        _KNOWN.add(value)
+    return value

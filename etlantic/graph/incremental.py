@@ -51,6 +51,8 @@ class IncrementalStrategy:
         if ordering not in ("ascending", "descending"):
             message = f"ordering must be 'ascending' or 'descending', not {ordering!r}."
             raise fault(Code.INVALID_ARGUMENT, message)
+        if ordering == "descending" and target_field:
+            raise fault(Code.INVALID_ARGUMENT, "target_field needs an ascending watermark.")
         span = _span(overlap) or None
         return cls(StrategyKind.WATERMARK, field, target_field, span, ordering == "descending")
 

@@ -1,11 +1,17 @@
 """What was asked of a run, and what the planner decided."""
 
+from etlantic.plan.bound import Bound
+from etlantic.plan.cancellation import Cancellation
 from etlantic.plan.explain import Explanation
+from etlantic.plan.interchange import Interchange
 from etlantic.plan.model import (
     DatasetBinding,
+    Disposition,
+    HandOver,
     PlannedGate,
     PlannedNode,
     PlannedWrite,
+    Span,
     Unit,
     UnitKind,
 )
@@ -14,8 +20,13 @@ from etlantic.plan.request import MaterializationPolicy, RunIntent, RunRequest
 from etlantic.plan.selection import RunSelection, SelectionKind
 
 __all__ = [
+    "Bound",
+    "Cancellation",
     "DatasetBinding",
+    "Disposition",
     "Explanation",
+    "HandOver",
+    "Interchange",
     "MaterializationPolicy",
     "PipelinePlan",
     "PlannedGate",
@@ -25,6 +36,7 @@ __all__ = [
     "RunRequest",
     "RunSelection",
     "SelectionKind",
+    "Span",
     "Unit",
     "UnitKind",
 ]

@@ -6,8 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from etlantic.diagnostics import Diagnostic
-from etlantic.graph import Increment, StrategyKind
-from etlantic.plan.model import PlannedGate, PlannedNode, PlannedWrite, Unit, UnitKind
+from etlantic.graph import Persistence, StrategyKind
+from etlantic.plan.model import (
+    Disposition,
+    PlannedGate,
+    PlannedNode,
+    PlannedWrite,
+    Unit,
+    UnitKind,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +22,8 @@ class ExplainedNode:
     name: str
     kind: str
     actions: tuple[str, ...]
+    disposition: Disposition
+    reason: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,14 +37,19 @@ class Explanation:
     parallel_candidates: tuple[tuple[str, ...], ...]
     """Sets of nodes that can start side by side."""
     materialization_boundaries: tuple[str, ...]
-    """Nodes whose rows are stored."""
+    """Nodes at which rows are stored, cached or handed to another engine."""
     capability_fallbacks: tuple[str, ...] = ()
     findings: tuple[Diagnostic, ...] = ()
+
+    def __getitem__(self, name: str) -> ExplainedNode:
+        return {node.name: node for node in self.nodes}[name]
 
     def __repr__(self) -> str:
         lines = [self.title]
         for node in self.nodes:
-            lines += [f"  {node.name} [{node.kind}]", *(f"      {line}" for line in node.actions)]
+            why = f" {node.disposition}: {node.reason}" if node.reason else ""
+            lines.append(f"  {node.name} [{node.kind}]{why}")
+            lines += [f"      {action}" for action in node.actions]
         lines.append(f"Critical path: {' -> '.join(self.critical_path)}")
         lines += [f"Side by side: {', '.join(names)}" for names in self.parallel_candidates]
         lines += [f"Fallback: {fallback}" for fallback in self.capability_fallbacks]
@@ -43,11 +57,22 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(title: str, nodes: Sequence[PlannedNode], units: Sequence[Unit]) -> Explanation:
+def explain(
+    title: str,
+    nodes: Sequence[PlannedNode],
+    units: Sequence[Unit],
+    fallbacks: tuple[str, ...],
+    findings: tuple[Diagnostic, ...],
+) -> Explanation:
     groups, path = _depths(units)
     return Explanation(
         title=title,
-        nodes=tuple(ExplainedNode(node.name, node.kind, tuple(_actions(node))) for node in nodes),
+        nodes=tuple(
+            ExplainedNode(
+                node.name, node.kind, tuple(_actions(node)), node.disposition, node.reason
+            )
+            for node in nodes
+        ),
         execution_groups=tuple(
             tuple(name for unit in group for name in unit.nodes) for group in groups
         ),
@@ -55,24 +80,28 @@ def explain(title: str, nodes: Sequence[PlannedNode], units: Sequence[Unit]) -> 
         parallel_candidates=tuple(
             tuple(unit.nodes[0] for unit in group) for group in groups if len(group) > 1
         ),
-        materialization_boundaries=tuple(node.name for node in nodes if _stores(node)),
+        materialization_boundaries=tuple(node.name for node in nodes if _materializes(node)),
+        capability_fallbacks=fallbacks,
+        findings=findings,
     )
 
 
 def _depths(units: Sequence[Unit]) -> tuple[list[list[Unit]], list[Unit]]:
     """The compute units by depth, and the longest chain of them."""
     depth: dict[str, int] = {}
+    length: dict[str, int] = {}
     previous: dict[str, str | None] = {}
     groups: dict[int, list[Unit]] = {}
     for unit in units:
-        deepest = previous[unit.id] = max(unit.after, key=depth.__getitem__, default=None)
+        longest = previous[unit.id] = max(unit.after, key=length.__getitem__, default=None)
         computes = unit.kind is UnitKind.COMPUTE
-        depth[unit.id] = (depth[deepest] if deepest else 0) + computes
+        depth[unit.id] = max(map(depth.__getitem__, unit.after), default=0) + computes
+        length[unit.id] = (length[longest] if longest else 0) + computes * len(unit.nodes)
         if computes:
             groups.setdefault(depth[unit.id], []).append(unit)
     by_id = {unit.id: unit for unit in units}
     path = []
-    current = max(depth, key=depth.__getitem__, default=None)
+    current = max(length, key=length.__getitem__, default=None)
     while current is not None:
         if by_id[current].kind is UnitKind.COMPUTE:
             path.append(by_id[current])
@@ -80,20 +109,37 @@ def _depths(units: Sequence[Unit]) -> tuple[list[list[Unit]], list[Unit]]:
     return [groups[level] for level in sorted(groups)], path[::-1]
 
 
-def _stores(node: PlannedNode) -> bool:
-    return bool((node.write and node.write.intent) or (node.gate and node.gate.quarantine))
+def _materializes(node: PlannedNode) -> bool:
+    stores = (node.write and node.write.intent) or (node.gate and node.gate.quarantine)
+    return bool(stores or node.persisted or node.hand_overs or node.mode == "process")
 
 
 def _actions(node: PlannedNode) -> Iterator[str]:
+    if not node.runs:
+        return
+    for hand_over in node.hand_overs:
+        yield f"take {hand_over.input} from {hand_over.interchange}"
     if node.kind == "source":
-        yield f"read {node.binding}"
+        pinned = "" if node.pinned_to is None else f" at version {node.pinned_to}"
+        yield f"read {node.binding}{pinned}"
     if node.implementation:
-        inputs = ", ".join(map(str, node.inputs)) or "no input"
-        yield f"call {node.implementation} on {node.engine} with {inputs}"
+        given = [*map(str, node.inputs), *(f"{name}={value}" for name, value in node.parameters)]
+        given += [f"resource '{name}'" for name in node.resources]
+        where = f"{node.engine}, in its own process," if node.mode == "process" else node.engine
+        yield f"call {node.implementation} on {where} with {', '.join(given) or 'no input'}"
     if node.gate:
         yield from _gate_actions(node.gate)
     if node.write:
         yield from _write_actions(node, node.write)
+    for port, mode in node.persisted:
+        durable = mode is Persistence.DURABLE
+        yield f"keep '{port}' " + (
+            "for runs with the same cache key" if durable else "for this run"
+        )
+    if node.retry:
+        yield f"make up to {node.retry.attempts} attempts on: {', '.join(node.retry.retry_on)}"
+    if node.timeout:
+        yield f"give up on an attempt after {node.timeout:g} s"
 
 
 def _gate_actions(gate: PlannedGate) -> Iterator[str]:
@@ -113,27 +159,42 @@ def _gate_actions(gate: PlannedGate) -> Iterator[str]:
 
 
 def _write_actions(node: PlannedNode, write: PlannedWrite) -> Iterator[str]:
+    if reading := _reading(write):
+        yield reading
     if write.intent is None:
         yield f"do not write {node.binding}; consumers get this run's rows"
         return
-    if write.increment:
-        yield _reading(write.increment, write.resumes)
-    state = ", with its state," if write.increment else ""
+    if write.intent.keys:
+        yield "one pass checks that each key occurs once"
+    if write.only_missing:
+        yield "leave out the rows that the target already has"
+    state = ", with its state," if write.increment and not write.span else ""
     yield f"{write.intent} {node.binding}{state} in one commit"
     if write.read_back:
         yield "consumers read the whole asset back, pinned to that commit"
 
 
-def _reading(increment: Increment, resumes: bool) -> str:
-    strategy, origin = increment.strategy, increment.of
-    if strategy.kind is StrategyKind.BATCH:
-        return f"take all of {origin} unless a failed run took the same rows (one hashing pass)"
-    bound = (
-        f"the target's highest '{strategy.target_field}'" if strategy.target_field else "its state"
+def _reading(write: PlannedWrite) -> str | None:
+    if write.increment is None:
+        return None
+    strategy, origin = write.increment.strategy, write.increment.of
+    chosen = f"take rows of {origin} whose '{strategy.field}' is"
+    if write.span:
+        return f"{chosen} in {write.span}, and leave the state alone"
+    if not write.resumes:
+        return f"take all of {origin}, and note how far that goes"
+    match strategy.kind:
+        case StrategyKind.BATCH:
+            return f"take all of {origin} unless a failed run took the same rows (one hashing pass)"
+        case StrategyKind.CHANGE_FEED:
+            return f"take the net changes of {origin} since the version in the target's state"
+        case StrategyKind.SNAPSHOT_DIFF:
+            return f"take all of {origin}, and write only what differs from the target"
+    column = strategy.target_field
+    bound = f"the target's highest '{column}'" if column else "the bound in the target's state"
+    if strategy.overlap:
+        return f"{chosen} past {bound}, less an overlap of {strategy.overlap}"
+    ties = (
+        " (one more pass notes ties and nulls)" if strategy.kind is StrategyKind.WATERMARK else ""
     )
-    rows = (
-        f"rows of {origin} whose '{strategy.field}' is past {bound}"
-        if resumes
-        else f"all of {origin}"
-    )
-    return f"take {rows} (one more pass notes ties and nulls)"
+    return f"{chosen} past {bound}{ties}"

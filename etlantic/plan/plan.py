@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from etlantic import serialization
+from etlantic.diagnostics import Diagnostic
 from etlantic.plan.explain import Explanation, explain
 from etlantic.plan.model import PlannedNode, Unit
 from etlantic.plan.request import RunIntent
@@ -23,9 +24,13 @@ class PipelinePlan:
     pipeline: str
     profile: str
     intent: RunIntent
+    writes: bool
+    """False for a run that may store nothing."""
     nodes: tuple[PlannedNode, ...]
     """In an order that they can run in."""
     units: tuple[Unit, ...]
+    fallbacks: tuple[str, ...] = ()
+    findings: tuple[Diagnostic, ...] = ()
 
     def __getitem__(self, name: str) -> PlannedNode:
         return self._by_name[name]
@@ -44,7 +49,7 @@ class PipelinePlan:
 
     def explain(self) -> Explanation:
         title = f"Plan {self.id} for '{self.pipeline}': {self.intent}, profile '{self.profile}'"
-        return explain(title, self.nodes, self.units)
+        return explain(title, self.nodes, self.units, self.fallbacks, self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         return serialization.to_data(self)

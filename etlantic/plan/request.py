@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from etlantic.diagnostics import Code, fault, quoted
+from etlantic.plan.cancellation import Cancellation
 from etlantic.plan.selection import RunSelection
 
 
@@ -50,6 +51,7 @@ class RunRequest:
     """For the replay intent: the id of a run in the profile's history."""
     timeout: float | None = None
     """Seconds after which the whole run is cancelled."""
+    cancellation: Cancellation | None = None
 
     def __post_init__(self) -> None:
         if self.intent not in tuple(RunIntent):

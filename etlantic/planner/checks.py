@@ -3,74 +3,87 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from etlantic.diagnostics import Code, Diagnostic, did_you_mean, quoted
-from etlantic.graph import Graph, Node, QualityGate, Sink, Source, Step, WriteMode
-from etlantic.plan import RunRequest
-from etlantic.planner.writes import resolve_write
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, quoted
+from etlantic.graph import Node, QualityGate, Sink, Source, Step, WriteMode
 from etlantic.sdk import Profile
 
-
-def check_profile(graph: Graph, profile: Profile, request: RunRequest) -> Iterator[Diagnostic]:
-    for node in graph.nodes:
-        for found in _check_node(node, profile, request):
-            yield replace(found, node=node.name, location=node.location)
+_SESSION_BOUND_ENGINES = ("pyspark", "sql")
 
 
-def _check_node(node: Node, profile: Profile, request: RunRequest) -> Iterator[Diagnostic]:
-    match node:
-        case Source():
-            yield from _check_asset(node.asset, profile)
-        case Step() if profile.engine not in node.implementations:
+def check_node(node: Node, engine: str, profile: Profile) -> Iterator[Diagnostic]:
+    try:
+        profile.engine_class(engine)
+        if node.timeout and isinstance(node, QualityGate | Sink):
+            message = f"'{node.name}' may be writing, so it cannot be abandoned at a timeout."
+            hint = "Put the limit on a step or source, or on the whole run."
+            yield Diagnostic(Code.UNSUPPORTED_OPERATION, message, hint=hint)
+        match node:
+            case Source() | Sink():
+                yield from _check_asset(node.asset, profile)
+            case Step():
+                yield from _check_step(node, engine, profile)
+            case QualityGate():
+                yield from _check_gate(node, engine, profile)
+    except DiagnosticError as error:
+        yield from error.diagnostics
+
+
+def _check_step(step: Step, engine: str, profile: Profile) -> Iterator[Diagnostic]:
+    if engine not in step.implementations:
+        others = quoted(step.implementations)
+        yield Diagnostic(
+            Code.NO_IMPLEMENTATION,
+            f"'{step.name}' has no implementation for engine '{engine}'.",
+            hint=f"Add one, or give the step one of these as its engine: {others}."
+            if others
+            else None,
+        )
+    for name in step.resources.values():
+        if name not in profile.resources:
             yield Diagnostic(
-                Code.NO_IMPLEMENTATION,
-                f"'{node.name}' has no implementation for engine '{profile.engine}'.",
-                hint=f"It has: {quoted(node.implementations) or 'none'}.",
+                Code.UNBOUND_RESOURCE,
+                f"Profile '{profile.name}' has no provider for the resource '{name}'.",
+                hint=did_you_mean(name, profile.resources) or "Add it to the profile's resources.",
             )
-        case QualityGate():
-            yield from _check_gate(node, profile)
-        case Sink():
-            write = resolve_write(node, request)
-            mode = write.intent.mode if write.intent else None
-            yield from _check_asset(node.asset, profile, mode, stateful=bool(write.increment))
+    if step.mode == "process" and (
+        engine in _SESSION_BOUND_ENGINES or step.resources or step.on_demand
+    ):
+        yield Diagnostic(
+            Code.UNSUPPORTED_OPERATION,
+            f"'{step.name}' cannot run in its own process: a session, connection or other "
+            "resource cannot go there with it.",
+        )
 
 
-def _check_gate(gate: QualityGate, profile: Profile) -> Iterator[Diagnostic]:
-    policies = profile.quality_policies()
+def _check_gate(gate: QualityGate, engine: str, profile: Profile) -> Iterator[Diagnostic]:
+    policies = profile.quality_policies
     if isinstance(gate.policy, str) and gate.policy not in policies:
         yield Diagnostic(
             Code.UNKNOWN_POLICY,
             f"Profile '{profile.name}' has no quality policy '{gate.policy}'.",
             hint=did_you_mean(gate.policy, policies) or f"It has: {quoted(policies)}.",
         )
-    known = profile.engine_class().operations
+    known = profile.engine_class(engine).operations
     for rule in gate.rules:
         if unknown := {part.op for part in rule.check.walk()} - known:
             yield Diagnostic(
                 Code.UNSUPPORTED_OPERATION,
-                f"Engine '{profile.engine}' cannot evaluate {quoted(sorted(unknown))} "
-                f"in rule '{rule.name}'.",
+                f"{engine} cannot evaluate {quoted(sorted(unknown))} in rule '{rule.name}'.",
             )
-    if gate.invalid_output:
-        yield from _check_asset(gate.invalid_output, profile, WriteMode.APPEND)
+    if asset := gate.invalid_output:
+        yield from _check_asset(asset, profile)
+        if profile.binds(asset) and WriteMode.APPEND not in profile.storage(asset).write_modes:
+            message = f"Invalid rows cannot be appended to {profile.storage(asset).binding}."
+            yield Diagnostic(Code.UNSUPPORTED_WRITE, message)
 
 
-def _check_asset(
-    asset: str, profile: Profile, mode: WriteMode | None = None, stateful: bool = False
-) -> Iterator[Diagnostic]:
-    storage = profile.assets.get(asset)
-    if storage is None:
-        yield Diagnostic(
-            Code.UNBOUND_ASSET,
-            f"Profile '{profile.name}' does not bind the asset '{asset}'.",
-            hint=did_you_mean(asset, profile.assets) or "Add it to the profile's assets.",
-        )
-    elif mode and mode not in storage.write_modes:
-        yield Diagnostic(Code.UNSUPPORTED_WRITE, f"{storage.binding} does not support {mode}.")
-    elif stateful and not storage.keeps_state:
-        yield Diagnostic(
-            Code.UNSUPPORTED_WRITE,
-            f"{storage.binding} cannot commit incremental state together with rows.",
-            hint="Bind the asset to a store that can, such as a Delta table.",
-        )
+def _check_asset(asset: str, profile: Profile) -> Iterator[Diagnostic]:
+    if profile.binds(asset):
+        profile.storage(asset)
+        return
+    yield Diagnostic(
+        Code.UNBOUND_ASSET,
+        f"Profile '{profile.name}' does not bind the asset '{asset}'.",
+        hint=did_you_mean(asset, profile.assets) or "Add it to the profile's assets.",
+    )

@@ -1,38 +1,22 @@
-"""Group nodes into physical units, and order the units."""
+"""Group the nodes that run into physical units, and order the units."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from etlantic.analysis import stable_order
 from etlantic.graph import Graph, Node, QualityGate, Sink, Source, Step, references
 from etlantic.plan import DatasetBinding, PlannedNode, Unit, UnitKind
 
-
-def inspect_id(sink: str) -> str:
-    return f"inspect {sink}"
-
-
-def confirm_id(sink: str) -> str:
-    return f"confirm {sink}"
-
-
-def compute_id(first_node: str) -> str:
-    return f"compute {first_node}"
-
-
-def fused_sink(graph: Graph, gate: QualityGate) -> Sink | None:
-    """The sink that publishes a gate's rows, when nothing else reads the gate."""
-    consumers = graph.consumers[gate.name]
-    only = graph[consumers[0]] if len(consumers) == 1 else None
-    return only if isinstance(only, Sink) and only.input == gate.result else None
+_BARRIER = "sources ready"
 
 
 def form_units(graph: Graph, nodes: Sequence[PlannedNode], concurrency: int) -> tuple[Unit, ...]:
-    planned = {node.name: node for node in nodes}
-    chains = _chains(graph, nodes)
+    planned = {node.name: node for node in nodes if node.runs}
+    chains = _chains(graph, planned)
     finished_by = {
-        name: confirm_id(chain[-1]) if _writes(planned[chain[-1]]) else compute_id(chain[0])
+        name: _confirm(chain[-1]) if _writes(planned[chain[-1]]) else _compute(chain[0])
         for chain in chains
         for name in chain
     }
@@ -43,47 +27,79 @@ def form_units(graph: Graph, nodes: Sequence[PlannedNode], concurrency: int) -> 
         first, last = graph[chain[0]], planned[chain[-1]]
         # With one worker, nothing else could produce an on-demand input while a step waits.
         inputs = references(first) if concurrency == 1 else first.upstream
-        after = [finished_by[ref.node] for ref in inputs]
-        for name in chain:
-            if gate := planned[name].gate:
-                after += map(inspect_id, gate.surveys)
-            if sink := planned[name].narrowed_for:
-                after.append(inspect_id(sink))
+        after = [finished_by[ref.node] for ref in inputs if ref.node in planned]
+        for member in map(planned.__getitem__, chain):
+            after += map(_inspect, member.gate.surveys if member.gate else ())
+            after += [_inspect(member.narrowed_for)] if member.narrowed_for else []
         in_order = graph.sequential and any(_keeps_order(graph[name]) for name in chain)
         if in_order:
-            after, previous = after + previous, [compute_id(first.name)]
-        if _writes(last):
+            after, previous = after + previous, [_compute(first.name)]
+        if last.write and (last.write.intent or last.write.increment):
             earlier = (last_writer[last.binding],) if last.binding in last_writer else ()
-            units.append(Unit(inspect_id(last.name), UnitKind.INSPECT, (last.name,), earlier))
-            after.append(inspect_id(last.name))
-            last_writer[last.binding] = confirm_id(last.name)
+            units.append(Unit(_inspect(last.name), UnitKind.INSPECT, (last.name,), earlier))
+            after.append(_inspect(last.name))
         needs = tuple(dict.fromkeys(after))
-        units.append(Unit(compute_id(first.name), UnitKind.COMPUTE, tuple(chain), needs, in_order))
+        units.append(Unit(_compute(first.name), UnitKind.COMPUTE, tuple(chain), needs, in_order))
         if _writes(last):
-            units.append(
-                Unit(confirm_id(last.name), UnitKind.CONFIRM, (last.name,), (units[-1].id,))
-            )
-    by_id = {unit.id: unit for unit in units}
-    return tuple(by_id[id_] for id_ in stable_order({unit.id: unit.after for unit in units}))
+            last_writer[last.binding] = _confirm(last.name)
+            units.append(Unit(_confirm(last.name), UnitKind.CONFIRM, (last.name,), (units[-1].id,)))
+    by_id = {unit.id: unit for unit in (units if graph.partial else _with_barrier(planned, units))}
+    return tuple(
+        by_id[id_] for id_ in stable_order({id_: unit.after for id_, unit in by_id.items()})
+    )
 
 
-def _chains(graph: Graph, nodes: Sequence[PlannedNode]) -> list[list[str]]:
+def _with_barrier(planned: Mapping[str, PlannedNode], units: list[Unit]) -> list[Unit]:
+    """Hold every write back until the sources that wait for no write are read and checked."""
+    unhindered = {unit.id for unit in units if unit.kind is UnitKind.INSPECT and not unit.after}
+    computing = [unit for unit in units if unit.kind is UnitKind.COMPUTE]
+    reading = [
+        unit
+        for unit in computing
+        if planned[unit.nodes[0]].kind == "source" and unhindered.issuperset(unit.after)
+    ]
+    writing = {unit.id for unit in computing if _writes(planned[unit.nodes[-1]])}
+    if len(reading) < 2 or not writing:
+        return units
+    checked = tuple(name for unit in reading for name in unit.nodes)
+    barrier = Unit(_BARRIER, UnitKind.BARRIER, checked, tuple(unit.id for unit in reading))
+    held = (
+        replace(unit, after=(*unit.after, _BARRIER)) if unit.id in writing else unit
+        for unit in units
+    )
+    return [*held, barrier]
+
+
+def _chains(graph: Graph, planned: Mapping[str, PlannedNode]) -> list[list[str]]:
     """Runs of nodes in which each gate or sink is the only reader of the node before it."""
     chains: list[list[str]] = []
     chain_of: dict[str, list[str]] = {}
-    for name in (node.name for node in nodes):
-        node = graph[name]
-        if isinstance(node, QualityGate | Sink) and _continues(graph, graph[node.input.node]):
-            chain = chain_of[node.input.node]
-        else:
+    for name, plan in planned.items():
+        node, chain = graph[name], None
+        if isinstance(node, QualityGate | Sink) and node.input.node in planned:
+            producer, chain = graph[node.input.node], chain_of[node.input.node]
+            publishes = _writes(plan) or (plan.gate and plan.gate.sink)
+            if isinstance(producer, Sink) or len(graph.consumers[producer.name]) > 1:
+                chain = None
+            elif publishes and isinstance(graph[chain[0]], Source) and not graph.partial:
+                chain = None  # The barrier comes between reading and writing.
+        if chain is None:
             chains.append(chain := [])
         chain.append(name)
         chain_of[name] = chain
     return chains
 
 
-def _continues(graph: Graph, producer: Node) -> bool:
-    return not isinstance(producer, Sink) and len(graph.consumers[producer.name]) == 1
+def _inspect(sink: str) -> str:
+    return f"inspect {sink}"
+
+
+def _confirm(sink: str) -> str:
+    return f"confirm {sink}"
+
+
+def _compute(first_node: str) -> str:
+    return f"compute {first_node}"
 
 
 def _writes(node: PlannedNode) -> bool:
@@ -92,8 +108,3 @@ def _writes(node: PlannedNode) -> bool:
 
 def _keeps_order(node: Node) -> bool:
     return isinstance(node, Step | Sink) or (isinstance(node, Source) and node.in_order)
-
-
-def first_writers(nodes: Mapping[str, DatasetBinding]) -> set[str]:
-    """Of sinks in run order, those that no earlier sink shares a target with."""
-    return set({binding: name for name, binding in reversed(list(nodes.items()))}.values())

@@ -4,6 +4,7 @@ from etlantic.results.events import Event, EventConsumer, EventKind
 from etlantic.results.models import (
     ArtifactKey,
     ArtifactRef,
+    ArtifactResult,
     MaterializationResult,
     PipelineRunResult,
     RunDiagnostic,
@@ -17,6 +18,7 @@ from etlantic.results.models import (
 __all__ = [
     "ArtifactKey",
     "ArtifactRef",
+    "ArtifactResult",
     "Event",
     "EventConsumer",
     "EventKind",

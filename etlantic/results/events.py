@@ -52,6 +52,7 @@ class Event:
     step: str | None = None
     payload: Payload = None
     """The plan or result that the event announces."""
+    attempt: int | None = None
 
 
 EventConsumer: TypeAlias = Callable[[Event], object]

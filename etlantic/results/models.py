@@ -9,8 +9,8 @@ from typing import Any
 
 from etlantic import serialization
 from etlantic.diagnostics import Diagnostic, DiagnosticError, FailureKind, Severity
-from etlantic.graph import WriteMode
-from etlantic.plan import DatasetBinding, RunIntent
+from etlantic.graph import Persistence, WriteMode
+from etlantic.plan import DatasetBinding, RunIntent, Span
 
 FORMAT = "etlantic.result/1"
 
@@ -21,6 +21,14 @@ class Status(StrEnum):
     BLOCKED = "blocked"
     """Not run, because something that it needs failed."""
     CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    REUSED = "reused"
+    INVALIDATED = "invalidated"
+
+    @property
+    def was_included(self) -> bool:
+        """Whether the plan meant the node to run."""
+        return self not in (Status.SKIPPED, Status.REUSED, Status.INVALIDATED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +55,15 @@ class ArtifactRef:
 
     key: ArtifactKey
     engine: str
+
+
+@dataclass(frozen=True, slots=True)
+class ArtifactResult:
+    """An output that was computed once and kept."""
+
+    artifact: ArtifactRef
+    persistence: Persistence
+    cache_key: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,11 +103,21 @@ class StepRunResult:
 
     name: str
     kind: str
-    unit: str
+    unit: str | None
+    """The physical unit that it ran in."""
     engine: str
     status: Status
     started_at: datetime
     finished_at: datetime
+    attempts: int = 1
+    job: str | None = None
+    """What finds this run's jobs in the engine, such as a Spark job tag."""
+    version: int | str | None = None
+    """The version of a source that was read, if the profile keeps history or artifacts."""
+    span: Span | None = None
+    """The watermark values that a sink took."""
+    parameters: tuple[tuple[str, str], ...] = ()
+    artifacts: tuple[ArtifactResult, ...] = ()
     validation: ValidationResult | None = None
     materialization: MaterializationResult | None = None
     state: StateTransitionResult | None = None
@@ -108,6 +135,7 @@ class PipelineRunResult:
     plan_id: str
     run_id: str
     intent: RunIntent
+    writes: bool = True
     status: Status
     started_at: datetime
     finished_at: datetime

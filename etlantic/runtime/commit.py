@@ -21,18 +21,19 @@ class Commit:
         self._node = node
         self._storage = storage
         self._target = target
-        self._intent = intent
+        self.intent = intent
         self.record: Record | None = None
         self.error: Exception | None = None
 
     def check(self, schema: Schema) -> None:
         """Refuse an append that the store would pad with nulls or silently convert."""
         stored = self._target.schema
-        if stored is None or self._intent.mode is WriteMode.REPLACE:
+        if stored is None or not self._target.typed or self.intent.mode is WriteMode.REPLACE:
             return
+        schema = {name: type_ for name, type_ in schema.items() if name != self.intent.delete_when}
         # An untyped null column holds nothing, so a store may have left it out.
         schema = {n: type_ for n, type_ in schema.items() if type_ != "void" or n in stored}
-        if self._intent.evolve:
+        if self.intent.evolve:
             stored = {name: type_ for name, type_ in stored.items() if name in schema}
             schema = {name: schema[name] for name in stored}
         if changes := differences(stored, schema):
@@ -46,12 +47,12 @@ class Commit:
     def send(self, frame: Frame, record: Record) -> None:
         self.record, self.error = record, None
         try:
-            self._target.write(frame, self._intent, record)
+            self._target.write(frame, self.intent, record)
         except Exception as error:  # noqa: BLE001 - confirm() raises it, or reports it
             self.error = error
 
-    def confirm(self) -> MaterializationResult:
-        binding, mode = self._storage.binding, self._intent.mode
+    def confirm(self, quietly: bool = False) -> MaterializationResult:
+        binding, mode = self._storage.binding, self.intent.mode
         if self.record is None:
             return MaterializationResult(binding, mode, 0, None)
         try:
@@ -73,7 +74,7 @@ class Commit:
                 "Run again to take whatever that run did not.",
                 FailureKind.TRANSIENT,
             )
-        if self.error is not None:
+        if self.error is not None and not quietly:
             cause = self._run.engine.classify(self.error).message
             message = f"The write to {binding} landed, although it raised: {cause}"
             self._run.journal.note(self._node, warning(Code.ERROR_AFTER_COMMIT, message))

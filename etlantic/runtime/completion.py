@@ -47,6 +47,7 @@ class Completion:
         if not batches or run.journal.root_causes or any(r and r.completes_run for r in records):
             return
         sink, storage = batches[0], self._publications[batches[0]].storage
+        run = run.on(sink)
         try:
             commit = Commit(run, sink, storage, storage.open(run.engine), WriteIntent.append())
             nothing = run.engine.filter(storage.read(run.engine), expr.FALSE)

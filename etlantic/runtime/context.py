@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import threading
+import copy
 import uuid
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from typing import Generic, TypeVar
 
-from etlantic.diagnostics import Code, ETLanticError
+from etlantic.diagnostics import Code, ETLanticError, fault
 from etlantic.graph import Graph, OutputRef
-from etlantic.plan import PipelinePlan, RunIntent
+from etlantic.plan import Cancellation, PipelinePlan
 from etlantic.results import ArtifactKey, ArtifactRef
 from etlantic.runtime.journal import Journal
-from etlantic.sdk import Frame, Profile, Record
-
-T = TypeVar("T")
+from etlantic.runtime.workspace import Once, Workspace
+from etlantic.sdk import Engine, Frame, Profile, Record, Version
 
 
 class Unavailable(ETLanticError):
@@ -26,75 +23,71 @@ class Unavailable(ETLanticError):
         self.node = node
 
 
-class Once(Generic[T]):
-    """A value made on first use, by one thread."""
-
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make = make
-        self._made: list[T] = []
-        self._lock = threading.Lock()
-
-    def __call__(self) -> T:
-        with self._lock:
-            if not self._made:
-                self._made.append(self._make())
-            return self._made[0]
-
-
 class RunContext:
+    engine: Engine
+    """Set on the views that `on` gives."""
+
     def __init__(
         self,
         plan: PipelinePlan,
         graph: Graph,
         profile: Profile,
+        workspace: Workspace,
         wait_for: Callable[[Iterable[str]], None],
     ) -> None:
         self.id = str(uuid.uuid4())
         self.plan = plan
         self.graph = graph
         self.profile = profile
+        self.workspace = workspace
         self.wait_for = wait_for
-        self.engine = profile.start_engine()
-        self.journal = Journal(plan, graph, self.id, profile.consumers)
+        self.cancellation = Cancellation()
+        self.journal = Journal(plan, graph, self.id)
         self.left_out: dict[str, tuple[str, ...]] = {}
         """For each gate, the columns that it did not pass on."""
         self.absent_sources: set[str] = set()
-        self._outputs: dict[OutputRef, Once[Frame]] = {}
-        self._holds: list[AbstractContextManager[Frame]] = []
+        self.versions: dict[str, Version | None] = {}
+        """Of the sources whose version was noted."""
+        self._views: dict[str, RunContext] = {}
+
+    def on(self, node: str) -> RunContext:
+        """The same run, with `engine` set to the one that this node runs on."""
+        name = self.plan[node].engine
+        if name not in self._views:
+            view = copy.copy(self)
+            view.engine = self.workspace.engine(name)
+            self._views[name] = view
+        return self._views[name]
 
     def provide(self, ref: OutputRef, make: Callable[[], Frame]) -> ArtifactRef:
         """Offer an output. It is only built if a consumer asks for it."""
-        self._outputs[ref] = Once(make)
+        self.workspace.outputs[ref] = Once(make)
+        return self.artifact(ref)
+
+    def artifact(self, ref: OutputRef) -> ArtifactRef:
         key = ArtifactKey(self.plan.pipeline, self.id, ref.node, ref.port)
-        return ArtifactRef(key, self.engine.name)
+        return ArtifactRef(key, self.plan[ref.node].engine)
 
     def output(self, ref: OutputRef) -> Frame:
-        if ref.node in self.journal.root_causes or ref not in self._outputs:
+        if ref.node in self.journal.root_causes:
             raise Unavailable(ref.node)
-        return self._outputs[ref]()
+        if ref not in self.workspace.outputs:
+            message = f"'{ref.node}' is not part of this run, and no result of it is at hand."
+            raise fault(Code.MISSING_INPUT, message, "Select it too.")
+        return self.workspace.outputs[ref]()
 
     def stable(self, frame: Frame) -> Frame:
         """`frame`, fixed first if two passes over it could see different rows."""
-        if self.plan.intent is RunIntent.VALIDATE and self.profile.staging:
-            return frame  # Validation creates nothing, not even for a moment.
+        if self.profile.staging and not self.plan.writes:
+            return frame  # Such a run creates nothing, not even for a moment.
         return frame if self.engine.is_repeatable(frame) else self.hold(frame)
 
     def hold(self, frame: Frame) -> Frame:
         """The rows of `frame`, computed once and kept until the run ends."""
-        if self.profile.staging is None:
-            return self.engine.materialize(frame)
-        hold = self.profile.staging.hold(self.engine, frame)
-        held = hold.__enter__()
-        self._holds.append(hold)
-        return held
-
-    def release(self) -> None:
-        while self._holds:
-            try:
-                self._holds.pop().__exit__(None, None, None)
-            except Exception as error:  # noqa: BLE001 - reported in the result
-                message = f"Staged rows could not be removed: {self.engine.classify(error).message}"
-                self.journal.note_run(Code.CLEANUP_FAILED, message, error)
+        staging = self.profile.staging
+        if staging and self.plan.writes and self.engine.name == self.profile.engine:
+            return self.workspace.enter(staging.hold(self.engine, frame))
+        return self.engine.materialize(frame)
 
     def new_record(self, sink: str) -> Record:
         started = self.journal.started_at

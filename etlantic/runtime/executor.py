@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
-from etlantic.diagnostics import Code, ETLanticError, fault, quoted, warning
-from etlantic.graph import Node, OutputRef, QualityGate, Sink, Source, Step
-from etlantic.plan import RunIntent, Unit, UnitKind
+from etlantic.diagnostics import ETLanticError
+from etlantic.graph import Node, OutputRef, Persistence, QualityGate, Sink, Source, Step
+from etlantic.interchange import hand_over
+from etlantic.plan import Unit, UnitKind
+from etlantic.runtime.artifacts import persist
+from etlantic.runtime.attempts import with_retries
 from etlantic.runtime.completion import Completion
 from etlantic.runtime.context import RunContext, Unavailable
 from etlantic.runtime.failures import diagnose
 from etlantic.runtime.gate import Gate
 from etlantic.runtime.increments import Rows, Tracker
+from etlantic.runtime.outputs import by_port
+from etlantic.runtime.producers import Frames, Producers
 from etlantic.runtime.publication import Publication
 from etlantic.sdk import Frame
+
+T = TypeVar("T")
 
 
 class _Stopped(ETLanticError):
@@ -28,30 +35,33 @@ class _Stopped(ETLanticError):
 
 
 class Executor:
-    def __init__(self, run: RunContext) -> None:
+    def __init__(self, run: RunContext, producers: Producers) -> None:
         self._run = run
         self._journal = run.journal
+        self._producers = producers
         self._publications: dict[str, Publication] = {}
-        self._last_unit = {name: unit for unit in run.plan.units for name in unit.nodes}
-        self._computed_in = {
-            name: unit
-            for unit in run.plan.units
+        units = [unit for unit in run.plan.units if unit.kind is not UnitKind.BARRIER]
+        self._last_unit = {name: unit for unit in units for name in unit.nodes}
+        self._chain_of = {
+            name: unit.nodes
+            for unit in units
             if unit.kind is UnitKind.COMPUTE
             for name in unit.nodes
         }
+        self._failed_source: str | None = None
         self.completion = Completion(run, self._publications)
-        self.cancelled = False
 
     def execute(self, unit: Unit) -> None:
         work = {
             UnitKind.INSPECT: self._inspect,
             UnitKind.COMPUTE: self._compute,
             UnitKind.CONFIRM: self._confirm,
+            UnitKind.BARRIER: self._note_failed_source,
         }[unit.kind]
         try:
             work(unit.nodes)
         except _Stopped as stop:
-            for name in self._computed_in[unit.nodes[0]].nodes:
+            for name in self._chain_of[unit.nodes[0]]:
                 if name not in self._journal.finished:
                     self._journal.block(name, stop.node)
 
@@ -72,30 +82,48 @@ class Executor:
         except _Stopped:
             raise
         except Exception as error:
-            if self.cancelled:
+            if self._run.cancellation.cancelled:
                 self._journal.cancel(name)
             elif isinstance(error, Unavailable):
                 self._journal.block(name, error.node)
             else:
-                self._journal.fail(name, diagnose(self._run, name, error))
+                self._journal.fail(name, diagnose(self._run.on(name), name, error))
             raise _Stopped(name) from error
 
-    @contextmanager
-    def _running(self, name: str) -> Iterator[None]:
+    def _attempt(self, name: str, work: Callable[[], T]) -> T:
         with self._on_behalf_of(name):
-            if self.cancelled:
+            if self._run.cancellation.cancelled:
                 raise Unavailable(name)
             self._journal.begin(name)
-            yield
+            return with_retries(self._run.on(name), name, work)
+
+    def _succeed(self, name: str) -> None:
+        run, planned = self._run.on(name), self._run.plan[name]
+        kept = dict(planned.persisted)
+        # A session reads a written result back from its target.
+        written = run.plan[self._chain_of[name][-1]].write
+        if (
+            run.workspace.caches_steps
+            and planned.kind == "step"
+            and not (written and written.intent)
+        ):
+            kept = dict.fromkeys(run.graph[name].ports, Persistence.CACHE) | kept
+        for port, mode in kept.items():
+            self._attempt(name, partial(persist, run, OutputRef(name, port), mode))
+        self._journal.succeed(name)
+
+    def _note_failed_source(self, names: tuple[str, ...]) -> None:
+        self._failed_source = next(
+            (name for name in names if name in self._journal.root_causes), None
+        )
 
     def _inspect(self, names: tuple[str, ...]) -> None:
         (name,) = names
-        sink, write = self._run.graph[name], self._run.plan[name].write
-        assert isinstance(sink, Sink) and write and write.intent
+        run, sink, write = self._run.on(name), self._run.graph[name], self._run.plan[name].write
+        assert isinstance(sink, Sink) and write
         with self._on_behalf_of(name):
-            self._publications[name] = Publication(
-                self._run, sink, write, write.intent, self.completion.rides_on
-            )
+            open_target = partial(Publication, run, sink, write, self.completion.rides_on)
+            self._publications[name] = with_retries(run, name, open_target)
 
     def _confirm(self, names: tuple[str, ...]) -> None:
         (name,) = names
@@ -106,61 +134,55 @@ class Executor:
 
     def _compute(self, names: tuple[str, ...]) -> None:
         nodes = [self._run.graph[name] for name in names]
-        needed = (*names, *(ref.node for ref in nodes[0].upstream))
+        needed = [*names, *(ref.node for ref in nodes[0].upstream)]
+        if self._failed_source and self._writes(names[-1]):
+            needed.append(self._failed_source)
         if failed := next((name for name in needed if name in self._journal.root_causes), None):
             raise _Stopped(failed)
         for node in nodes:
             match node:
                 case Source():
-                    self._read(node)
+                    self._produce(node, partial(self._producers.read, node))
                 case Step():
-                    self._call(node)
+                    self._produce(node, partial(self._call, node))
                 case QualityGate():
                     self._gate(node)
-                case Sink():
+                case Sink() if self._writes(node.name):
                     self._write(node)
+                case Sink():
+                    self._produce(node, partial(self._pass_on, node))
 
-    def _read(self, source: Source) -> None:
-        run = self._run
-        with self._running(source.name):
-            storage = run.profile.assets[source.asset]
-            if source.if_absent is not None and not storage.exists(run.engine):
-                frame = run.engine.empty(source.if_absent)
-                run.absent_sources.add(source.name)
-                message = f"The optional {storage.binding} does not exist, so it has no rows."
-                self._journal.note(source.name, warning(Code.OPTIONAL_SOURCE_ABSENT, message))
-            else:
-                frame = storage.read(run.engine)
-            fixes = source.snapshot and run.plan.intent is not RunIntent.VALIDATE
-            self._provide(source.result, run.hold(frame) if fixes else frame)
-        self._journal.succeed(source.name)
+    def _produce(self, node: Node, work: Callable[[], Frames]) -> None:
+        frames = self._attempt(node.name, work)
+        for port in frames:
+            self._run.provide(OutputRef(node.name, port), partial(frames.__getitem__, port))
+        self._succeed(node.name)
 
-    def _call(self, step: Step) -> None:
-        with self._running(step.name):
-            inputs = {name: self._input(step, ref) for name, ref in step.inputs.items()}
-            on_demand = {name: partial(self._await, ref) for name, ref in step.on_demand.items()}
-            function = step.implementations[self._run.plan[step.name].engine]
-            returned = function(**inputs, **on_demand, **step.parameters)
-            for port, frame in _by_port(step, returned).items():
-                self._provide(OutputRef(step.name, port), frame)
-        self._journal.succeed(step.name)
+    def _call(self, step: Step) -> Frames:
+        inputs = {name: self._input(step, ref) for name, ref in step.inputs.items()}
+        on_demand = {name: partial(self._await, step, ref) for name, ref in step.on_demand.items()}
+        return self._producers.call(step, inputs | on_demand)
+
+    def _pass_on(self, sink: Sink) -> Frames:
+        frame = self._input(sink, sink.input)
+        frame = sink.prepare(frame) if sink.prepare else frame
+        return by_port(self._run.on(sink.name).engine, sink.name, sink.ports, frame)
 
     def _gate(self, node: QualityGate) -> None:
-        plan = self._run.plan[node.name].gate
+        run, plan = self._run.on(node.name), self._run.plan[node.name].gate
         assert plan is not None
-        with self._running(node.name):
-            gate = Gate(self._run, node, plan, self._input(node, node.input))
-        publication = self._publications[plan.sink] if plan.sink else None
-        if plan.sink and publication and plan.may_assert and not self._expects_rejects(plan.sink):
-            with self._running(plan.sink):
-                if publication.write_asserting(gate):
-                    return
-        with self._running(node.name):
-            if publication:
-                publication.pass_through(gate)
-            else:
-                self._survey(gate)
-        self._journal.succeed(node.name)
+        gate = self._attempt(
+            node.name, lambda: Gate(run, node, plan, self._input(node, node.input))
+        )
+        if plan.sink is None:
+            self._attempt(node.name, partial(self._survey, gate))
+        else:
+            publication = self._publications[plan.sink]
+            hopeful = plan.may_assert and not self._expects_rejects(plan.sink)
+            if hopeful and self._attempt(plan.sink, partial(publication.write_asserting, gate)):
+                return
+            self._attempt(node.name, partial(publication.pass_through, gate))
+        self._succeed(node.name)
 
     def _survey(self, gate: Gate) -> None:
         """Count a gate and, in the same pass, measure the increments that are taken from it."""
@@ -172,12 +194,9 @@ class Executor:
                 with self._apart(sink):
                     trackers[sink] = self._publications[sink].track(rows)
         measured = gate.count([tracker.input_measures() for tracker in trackers.values()])
-        scopes = [
-            tracker.scope(values)
-            for tracker, values in zip(trackers.values(), measured, strict=True)
-        ]
-        gate.conclude([scope or gate.whole for scope in scopes])
-        for (sink, tracker), values in zip(trackers.items(), measured, strict=True):
+        surveyed = list(zip(trackers.items(), measured, strict=True))
+        gate.conclude([tracker.scope(values) or gate.whole for (_, tracker), values in surveyed])
+        for (sink, tracker), values in surveyed:
             with self._apart(sink):
                 tracker.survey(values)
 
@@ -191,53 +210,36 @@ class Executor:
             return
 
     def _write(self, sink: Sink) -> None:
-        publication = self._publications.get(sink.name)
-        if publication and publication.asserted:
-            return
-        with self._running(sink.name):
-            frame = self._input(sink, sink.input)
-            if publication:
-                publication.write(frame)
-                return
-            self._provide(sink.result, sink.prepare(frame) if sink.prepare else frame)
-        self._journal.succeed(sink.name)
+        publication = self._publications[sink.name]
+        if not publication.asserted:
+            self._attempt(sink.name, lambda: publication.write(self._input(sink, sink.input)))
+
+    def _writes(self, name: str) -> bool:
+        write = self._run.plan[name].write
+        return bool(write and write.intent)
 
     def _expects_rejects(self, sink: str) -> bool:
         """An aborted write is wasted, so count first if the last run or this input had rejects."""
-        first = self._run.graph[self._computed_in[sink].nodes[0]]
+        first = self._run.graph[self._chain_of[sink][0]]
         feeding = (self._journal.finished[ref.node].validation for ref in first.upstream)
         return self._publications[sink].had_rejects or any(v and v.invalid_records for v in feeding)
 
     def _input(self, node: Node, ref: OutputRef) -> Frame:
-        frame = self._run.output(ref)
-        if sink := self._run.plan[node.name].narrowed_for:
-            write = self._run.plan[sink].write
+        run, planned = self._run, self._run.plan[node.name]
+        frame = run.output(ref)
+        if sink := planned.narrowed_for:
+            write = run.plan[sink].write
             if write and write.increment and write.increment.of == ref:
                 if sink in self._journal.root_causes:
                     raise Unavailable(sink)
-                return self._publications[sink].increment(frame)
+                frame = self._publications[sink].increment(run.on(ref.node), frame)
+        for crossing in planned.hand_overs:
+            if crossing.input == ref:
+                engines = run.on(ref.node).engine, run.on(node.name).engine
+                return hand_over(frame, *engines, crossing.interchange)
         return frame
 
-    def _await(self, ref: OutputRef) -> Frame:
-        self._run.wait_for([self._last_unit[ref.node].id])
-        return self._run.output(ref)
-
-    def _provide(self, ref: OutputRef, frame: Frame) -> None:
-        engine = self._run.engine
-        if not engine.is_frame(frame):
-            hint = "Is a return statement missing?" if frame is None else None
-            message = f"'{ref.node}' gave a {type(frame).__name__}, not a {engine.name} DataFrame."
-            raise fault(Code.NOT_A_FRAME, message, hint)
-        engine.schema(
-            frame
-        )  # A lazy engine reports an unknown column here, under this node's name.
-        self._run.provide(ref, lambda: frame)
-
-
-def _by_port(step: Step, returned: Any) -> Mapping[str, Frame]:
-    if isinstance(returned, Mapping) and set(returned) == set(step.outputs):
-        return returned
-    if len(step.outputs) == 1:
-        return {step.outputs[0]: returned}
-    message = f"'{step.name}' must return a dict with the keys {quoted(step.outputs)}."
-    raise fault(Code.NOT_A_FRAME, message)
+    def _await(self, step: Step, ref: OutputRef) -> Frame:
+        if ref.node in self._last_unit:
+            self._run.wait_for([self._last_unit[ref.node].id])
+        return self._input(step, ref)

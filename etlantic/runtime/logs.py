@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from etlantic.plan import PipelinePlan
 from etlantic.results import (
     Event,
     EventKind,
@@ -27,7 +29,27 @@ def log_event(event: Event) -> None:
     if (logger := _logger(level)) is None:
         return
     ids = {"pipeline": event.pipeline, "plan_id": event.plan_id, "run_id": event.run_id}
-    logger.log(level, event.kind.value, **ids, step=event.step, **_attributes(event.payload))
+    logger.log(
+        level,
+        event.kind.value,
+        **ids,
+        step=event.step,
+        attempt=event.attempt,
+        **_attributes(event.payload),
+    )
+
+
+def step_context(
+    plan: PipelinePlan, run_id: str, step: str, attempt: int
+) -> AbstractContextManager[object]:
+    """Give the same ids to what a step itself logs through structlog."""
+    if (loaded := sys.modules.get("structlog")) is None:
+        return nullcontext()
+    ids = {"pipeline": plan.pipeline, "plan_id": plan.id, "run_id": run_id}
+    bound: AbstractContextManager[object] = loaded.contextvars.bound_contextvars(
+        **ids, step=step, attempt=attempt
+    )
+    return bound
 
 
 def _logger(level: int) -> Any:
@@ -50,7 +72,11 @@ def _attributes(payload: object) -> dict[str, object]:
         case MaterializationResult():
             return {"rows": payload.rows, "asset": str(payload.binding), "version": payload.version}
         case StepRunResult() | PipelineRunResult():
-            engine = {"engine": payload.engine} if isinstance(payload, StepRunResult) else {}
+            engine = (
+                {"engine": payload.engine, "job": payload.job}
+                if isinstance(payload, StepRunResult)
+                else {}
+            )
             found = [str(diagnostic) for diagnostic in payload.diagnostics]
             status = payload.status.value
             return {"status": status, "seconds": payload.seconds, "diagnostics": found, **engine}

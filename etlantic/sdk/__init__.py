@@ -12,15 +12,16 @@ from etlantic.diagnostics import (
     redact,
 )
 from etlantic.graph import WriteIntent, WriteMode
-from etlantic.plan import DatasetBinding
+from etlantic.plan import Bound, DatasetBinding
 from etlantic.schema import Schema
 from etlantic.sdk import arrow
 from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
 from etlantic.sdk.history import History, HistoryQuery
+from etlantic.sdk.lifecycle import CallbackAction, Provider, RunCall, Secret, StepCall
 from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.profile import Profile
-from etlantic.sdk.record import Bound, Position, Record, Seen, WatermarkState
+from etlantic.sdk.record import Position, Record, Seen, WatermarkState
 from etlantic.sdk.storage import (
     CHANGE_TYPE,
     COMMIT_VERSION,
@@ -39,6 +40,7 @@ __all__ = [
     "COMMIT_VERSION",
     "Asset",
     "Bound",
+    "CallbackAction",
     "Code",
     "DatasetBinding",
     "Engine",
@@ -52,11 +54,15 @@ __all__ = [
     "JobScope",
     "Position",
     "Profile",
+    "Provider",
     "Receipt",
     "Record",
+    "RunCall",
     "Schema",
+    "Secret",
     "Seen",
     "Staging",
+    "StepCall",
     "Storage",
     "Target",
     "Version",

@@ -138,3 +138,6 @@ class Engine(ABC):
     def jobs(self, run_id: str) -> JobScope:
         """Called once per run, on the caller's thread."""
         return JobScope()
+
+    def close(self) -> None:  # noqa: B027 - most engines hold nothing
+        """Give up what the engine itself opened. Called when its run or debug session ends."""

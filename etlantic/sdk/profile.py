@@ -2,45 +2,152 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
-from etlantic.diagnostics import Code, fault
-from etlantic.graph import QualityPolicy
-from etlantic.results import EventConsumer
+from etlantic import serialization
+from etlantic.diagnostics import Code, did_you_mean, fault, quoted
+from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
+from etlantic.results import EventConsumer, EventKind
+from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.engine import Engine
+from etlantic.sdk.history import History
+from etlantic.sdk.lifecycle import Callback, Lifespan, Provider, RunMiddleware, StepMiddleware
 from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.storage import Staging, Storage
 
-BUILT_IN_POLICIES = {"strict": QualityPolicy("strict", 1.0)}
+FORMAT = "etlantic.profile/1"
+_POLICIES = {"strict": 1.0, "production": 0.99, "testing": 1.0, "development": 0.8}
+_FILE_TYPES = (".csv", ".json", ".jsonl", ".parquet")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Profile:
     name: str = "default"
-    engine: str
-    engine_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    engine: str = "polars"
+    engine_options: Mapping[str, Any] = field(default_factory=dict)
     """Keywords for the engine's constructor, such as `session` for PySpark."""
-    assets: Mapping[str, Storage] = field(default_factory=dict)
-    policies: Mapping[str, QualityPolicy] = field(default_factory=dict)
+    other_engines: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The same, by name, for engines that single steps ask for."""
+    assets: Mapping[str, Asset] = field(default_factory=dict)
+    """A path, URL or storage object for each asset. One named by its path needs no entry."""
+    policies: Mapping[str, QualityPolicy | float] = field(default_factory=dict)
+    """Quality policies besides the built-in ones. A number is a least pass rate."""
     concurrency: int = 4
-    """How many units may work at once."""
+    """How many units may work at once. At 1, all work is done on the caller's thread."""
+    retry: RetryPolicy | None = None
+    """For nodes that have no policy of their own, and are safe to repeat."""
+    timeout: float | None = None
+    """Seconds for one attempt of a step that has no limit of its own."""
+    persistence: PersistencePolicy | None = None
+    """For step outputs that have no policy of their own."""
+    strict: bool = False
+    """Whether a warning from the planner stops the run."""
+    artifacts: str | os.PathLike[str] | None = None
+    """The folder for durable artifacts."""
     staging: Staging | None = None
+    history: History | None = None
     consumers: Sequence[EventConsumer] = ()
+    resources: Mapping[str, Provider] = field(default_factory=dict)
+    lifespan: Lifespan | None = None
+    run_middleware: Sequence[RunMiddleware] = ()
+    step_middleware: Sequence[StepMiddleware] = ()
+    callbacks: Mapping[str, Callback] = field(default_factory=dict)
+    """By event name, such as `step.failed`."""
 
     def __post_init__(self) -> None:
         if self.concurrency < 1:
             raise fault(
                 Code.INVALID_ARGUMENT, f"concurrency is {self.concurrency}; the least is 1."
             )
+        for name, policy in self.policies.items():
+            if not (isinstance(policy, QualityPolicy) or 0 <= policy <= 1):
+                message = f"The pass rate of policy '{name}' is {policy}; it must be from 0 to 1."
+                raise fault(Code.INVALID_ARGUMENT, message)
+        for event in self.callbacks:
+            if event not in tuple(EventKind):
+                hint = did_you_mean(event, EventKind) or f"Use one of {quoted(EventKind)}."
+                raise fault(Code.INVALID_ARGUMENT, f"There is no event '{event}'.", hint)
 
-    def engine_class(self) -> type[Engine]:
-        engine: type[Engine] = load_plugin("engines", self.engine)
+    @classmethod
+    def development(cls, **settings: Any) -> Profile:
+        """Failures show at once, with no retry."""
+        return cls(**{"name": "development", **settings})
+
+    @classmethod
+    def testing(cls, **settings: Any) -> Profile:
+        """One unit at a time, in the same order on every run."""
+        return cls(**{"name": "testing", "concurrency": 1, "strict": True, **settings})
+
+    @classmethod
+    def production(cls, **settings: Any) -> Profile:
+        """Transient failures are retried, and a result with several readers is computed once."""
+        reuse = PersistencePolicy.when_reused()
+        defaults = {
+            "name": "production",
+            "strict": True,
+            "retry": RetryPolicy(),
+            "persistence": reuse,
+        }
+        return cls(**{**defaults, **settings})
+
+    def engine_class(self, name: str | None = None) -> type[Engine]:
+        engine: type[Engine] = load_plugin("engines", name or self.engine)
         return engine
 
-    def start_engine(self) -> Engine:
-        return self.engine_class()(**self.engine_options)
+    def start_engine(self, name: str | None = None) -> Engine:
+        own = name in (None, self.engine)
+        options = self.engine_options if own else self.other_engines.get(name or "", {})
+        return self.engine_class(name)(**options)
 
+    def binds(self, asset: str) -> bool:
+        return (
+            asset in self.assets or "://" in asset or PurePath(asset).suffix.lower() in _FILE_TYPES
+        )
+
+    def storage(self, asset: str) -> Storage:
+        if asset not in self._stores:
+            self._stores[asset] = resolve_asset(self.assets.get(asset, asset))
+        return self._stores[asset]
+
+    @cached_property
+    def _stores(self) -> dict[str, Storage]:
+        return {}
+
+    @cached_property
     def quality_policies(self) -> Mapping[str, QualityPolicy]:
-        return {**BUILT_IN_POLICIES, **self.policies}
+        given: dict[str, QualityPolicy | float] = {**_POLICIES, **self.policies}
+        return {
+            name: policy if isinstance(policy, QualityPolicy) else QualityPolicy(name, policy)
+            for name, policy in given.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every resolved setting as JSON data. Code appears by name, and secrets not at all."""
+        resolved = {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "assets": {name: str(self.storage(name).binding) for name in self.assets},
+            "policies": {
+                name: policy.min_pass_rate for name, policy in self.quality_policies.items()
+            },
+            "resources": {
+                name: serialization.name_of(each) for name, each in self.resources.items()
+            },
+            "retry": self.retry and serialization.to_data(self.retry),
+            "persistence": self.persistence and self.persistence.mode,
+        }
+        described = {
+            name: value if name == "resources" else serialization.describe(value)
+            for name, value in resolved.items()
+        }
+        return {"format": FORMAT, **described}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    def __repr__(self) -> str:
+        return f"Profile(name={self.name!r}, engine={self.engine!r}, assets={list(self.assets)})"

@@ -2,21 +2,29 @@
 
 from etlantic.diagnostics import Code, did_you_mean, fault
 from etlantic.graph import StrategyKind
+from etlantic.plan import Span
 from etlantic.runtime.increments.batch import Batch
+from etlantic.runtime.increments.changes import ChangeFeed, SnapshotDiff
 from etlantic.runtime.increments.tracker import Destination, Rows, Tracker
 from etlantic.runtime.increments.watermark import Watermark
+from etlantic.runtime.increments.window import Reload, Window
 
 __all__ = ["Batch", "Destination", "Rows", "Tracker", "tracker_for"]
 
 
-def tracker_for(destination: Destination, rows: Rows) -> Tracker:
+def tracker_for(destination: Destination, rows: Rows, span: Span | None) -> Tracker:
     strategy = destination.strategy
-    if strategy.kind is StrategyKind.WATERMARK:
-        if strategy.field in rows.schema:
-            return Watermark(destination, rows)
-        if strategy.target_field is None:
-            message = f"The watermark column '{strategy.field}' is not in the input."
-            raise fault(
-                Code.MISSING_COLUMN, message, did_you_mean(str(strategy.field), rows.schema)
-            )
-    return Batch(destination, rows) if destination.resumes else Tracker(destination, rows)
+    if strategy.kind is StrategyKind.CHANGE_FEED:
+        return ChangeFeed(destination, rows)
+    if strategy.kind is StrategyKind.SNAPSHOT_DIFF:
+        return SnapshotDiff(destination, rows)
+    if strategy.field in rows.schema:
+        if span:
+            return Reload(destination, rows, span)
+        ranged = strategy.kind is StrategyKind.CURSOR or strategy.overlap or strategy.descending
+        return (Window if ranged else Watermark)(destination, rows)
+    if strategy.field and strategy.target_field is None:
+        message = f"The {strategy.kind} column '{strategy.field}' is not in the input."
+        raise fault(Code.MISSING_COLUMN, message, did_you_mean(strategy.field, rows.schema))
+    repeats_rows = destination.resumes and not destination.write.keys
+    return (Batch if repeats_rows else Tracker)(destination, rows)

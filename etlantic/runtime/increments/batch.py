@@ -47,5 +47,6 @@ class Batch(Tracker):
         return any(
             record.completes_run and record.run_started_at >= moment
             for asset in reversed(assets)
-            for record in run.profile.assets[asset].open(self.engine).records
+            if run.profile.binds(asset)
+            for record in run.profile.storage(asset).open(self.engine).records
         )

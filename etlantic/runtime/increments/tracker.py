@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from etlantic.diagnostics import Diagnostic
-from etlantic.graph import IncrementalStrategy
+from etlantic.graph import IncrementalStrategy, OutputRef, WriteIntent
+from etlantic.plan import Bound, Span
 from etlantic.results import StateTransitionResult
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.gate import Scope
 from etlantic.schema import Schema
-from etlantic.sdk import Frame, Record, Storage, Target
+from etlantic.sdk import Engine, Frame, Record, Storage, Target
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr
 
@@ -20,9 +21,12 @@ from etlantic.transform.expr import Expr
 @dataclass(frozen=True)
 class Destination:
     run: RunContext
+    """On the engine of the increment's input."""
+    origin: OutputRef
     sink: str
     storage: Storage
     target: Target
+    write: WriteIntent
     strategy: IncrementalStrategy
     resumes: bool
 
@@ -44,6 +48,11 @@ class Tracker:
     """The target already holds all that this input can give it, so nothing is written."""
     judged_before = 0
     """Rows fed in again that the sink's own gate rejected last time."""
+    commits_empty = False
+    """Whether the state must be committed even with no rows."""
+    moves_state = True
+    span: Span | None = None
+    """The watermark values taken, for a replay."""
 
     def __init__(self, destination: Destination, rows: Rows) -> None:
         self.destination = destination
@@ -67,10 +76,27 @@ class Tracker:
     def output_measures(self, schema: Schema, kept: Expr) -> Mapping[str, Expr]:
         return {}
 
+    def reconcile(
+        self, engine: Engine, frame: Frame, intent: WriteIntent
+    ) -> tuple[Frame, WriteIntent]:
+        """Adjust the finished rows, on the sink's engine, to what the target holds."""
+        return frame, intent
+
     def remember(self, record: Record, measured: Mapping[str, Any], kept: int) -> Record:
         return record
 
     def transition(self, record: Record) -> StateTransitionResult | None:
+        if record.watermark is None or not self.moves_state:
+            return None
+        before, after = (
+            each.text if each else None for each in (self.bound_before, record.watermark.bound)
+        )
+        return StateTransitionResult(
+            self.destination.storage.binding, self.destination.strategy.kind, before, after
+        )
+
+    @property
+    def bound_before(self) -> Bound | None:
         return None
 
     def _project(self, frame: Frame) -> Frame:

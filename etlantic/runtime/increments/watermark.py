@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from etlantic.diagnostics import Code, fault, warning
-from etlantic.results import StateTransitionResult
+from etlantic.plan import Span
 from etlantic.runtime.gate import Scope
 from etlantic.runtime.increments.bounds import Axis, Start, find_start
 from etlantic.runtime.increments.seen import HASH, Comparison, compare, observe
@@ -71,6 +71,7 @@ class Watermark(Tracker):
         axis, floor, before = self._axis, self._start.floor, self._before
         self._rows = measured["rows"]
         self._top = _highest(measured["newest"], floor)
+        self.span = Span(Bound.of(floor), Bound.of(self._top), includes_high=True)
         listed, counted = self._edge_groups(self._top)
         if before:
             listed["old ties"] = axis.at(floor)
@@ -149,12 +150,9 @@ class Watermark(Tracker):
         )
         return replace(record, watermark=state)
 
-    def transition(self, record: Record) -> StateTransitionResult | None:
-        before, after = Bound.of(self._start.floor), record.watermark and record.watermark.bound
-        binding = self.destination.storage.binding
-        return StateTransitionResult(
-            binding, "watermark", before.text if before else None, after.text if after else None
-        )
+    @property
+    def bound_before(self) -> Bound | None:
+        return Bound.of(self._start.floor)
 
     def _reach(self, stored: Any) -> Any:
         """The highest key that the target's maximum vouches for. A date covers its whole day."""
@@ -227,6 +225,8 @@ class Watermark(Tracker):
             self._note(
                 warning(Code.LATE_ROWS_LOADED, f"Took {group.unseen:,} new rows that {what}.")
             )
+        elif not group.decided and self.destination.write.keys:
+            self._compared[name] = Comparison(now, unseen=now.count)  # A merge repeats nothing.
         elif not group.decided:
             message = (
                 f"{now.count:,} input rows {what}, against {then.count:,} last time. There are too "
