@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from pysail.spark import SparkConnectServer
 from pyspark.sql.connect.session import SparkSession
 
+from delta_plugin.embedded.branches import announce_computed_types
 from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import Reader, SessionCatalog
 from delta_plugin.embedded.stage import Scratch
@@ -64,6 +65,7 @@ class EmbeddedSession(SparkSession):
         self.conf.set("spark.sql.warehouse.dir", str(warehouse.root))
         self._catalog = SessionCatalog(self)
         self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse, scratch)
+        announce_computed_types(self._client)
         self._watch_table_writes()
         atexit.register(self.stop)
 
