@@ -1,6 +1,6 @@
 """Everything that an engine or storage plugin needs."""
 
-from etlantic import schema
+from etlantic import schema, serialization
 from etlantic.diagnostics import (
     Code,
     FailureKind,
@@ -80,4 +80,5 @@ __all__ = [
     "redact",
     "resolve_asset",
     "schema",
+    "serialization",
 ]
