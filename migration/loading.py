@@ -1,6 +1,7 @@
 """Load a script with all that it `%run`s, so that a fault in any cell shows before one runs."""
 
 from __future__ import annotations
+import __future__
 
 import linecache
 import os
@@ -20,10 +21,8 @@ _IGNORED = frozenset(
     {"autoreload", "load_ext", "markdown", "matplotlib", "pip", "restart_python", "skip"}
 )
 _LIBRARY_NAME = re.compile(r"(?i)pipeline_builder(_v?\d.*|_etlantic)?(\.py|\.ipynb)?")
-_LIBRARY_SOURCE = re.compile(r"(?m)^class PipelineBuilder\b(?!\(PipelineBuilder\))")
-_OUR_LIBRARY = (
-    "__import__('importlib').import_module('sparkforge_compat.notebook').define(globals())"
-)
+_LIBRARY_SOURCE = re.compile(r"(?m)^class PipelineLogger\b")
+_OUR_LIBRARY = "import sparkforge_compat.notebook; sparkforge_compat.notebook.define(globals())"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +57,11 @@ def find_notebook(name: str, beside: Path) -> Path | None:
 
 
 def _actions(chain: tuple[Path, ...], replace_library: bool) -> Iterator[Action]:
+    flags = 0
     for cell in read_cells(chain[-1]):
         if cell.kind == "python":
-            yield Action(cell, _compiled(cell))
+            yield Action(cell, code := _compiled(cell, flags))
+            flags = code.co_flags & __future__.annotations.compiler_flag  # It lasts, as in IPython.
         elif cell.kind == "sql":
             yield Action(cell)
         elif cell.kind == "run":
@@ -73,16 +74,17 @@ def _is_pip(command: str) -> bool:
     return bool(re.fullmatch(r"pip3? install [^\n;&|]*\s*", command))
 
 
-def _compiled(cell: Cell) -> CodeType:
+def _compiled(cell: Cell, flags: int) -> CodeType:
     if cell.filename != str(cell.path):
         earlier = linecache.getlines(cell.filename)[: cell.line - 1]
         lines = earlier + cell.padded.splitlines(keepends=True)[len(earlier) :]
         linecache.cache[cell.filename] = (len(cell.source), None, lines, cell.filename)
     try:
-        return compile(cell.padded, cell.filename, "exec", dont_inherit=True)
+        code: CodeType = compile(cell.padded, cell.filename, "exec", flags, dont_inherit=True)
     except SyntaxError as error:
         error.add_note(f"In {cell.place}. Nothing was run.")
         raise
+    return code
 
 
 def _included(cell: Cell, chain: tuple[Path, ...], replace_library: bool) -> Iterator[Action]:

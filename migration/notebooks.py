@@ -122,8 +122,8 @@ def _source(path: Path, content: bytes) -> Iterator[Cell]:
     parts = re.split(rf"(?m)^{comment} ?COMMAND -{{3,}}[ \t]*$", text[header.end() :])
     for number, part in enumerate(parts, 1):
         source = re.sub(rf"(?m)^{comment} ?DBTITLE \d.*$", "", part)
-        if source.lstrip().startswith(f"{comment} MAGIC"):
-            source = re.sub(rf"(?m)^{comment} MAGIC ?", "", source)
+        if re.search(rf"(?m)^{comment} MAGIC +[%!]", source):
+            source = re.sub(rf"(?m)^{comment} MAGIC\b ?", "", source)
         yield from _by_language(Cell(path, number, line, _DATABRICKS_LANGUAGES[comment], source))
         line += part.count("\n")
 

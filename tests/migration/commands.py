@@ -1,5 +1,6 @@
 """Run the `sparkforge` command as its users do."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -38,3 +39,16 @@ def write(path, *parts):
 def run_here(path, spark, **options):
     """The same runner without a new process, on the tests' session."""
     return run_script(load_script(path), spark, **options)
+
+
+def databricks(path, *cells):
+    marked = (textwrap.indent(cell, "# MAGIC ") if cell[:1] == "%" else cell for cell in cells)
+    body = "\n\n# COMMAND ----------\n\n".join(marked)
+    return write(path.with_name(f"{path.name}.py"), f"# Databricks notebook source\n{body}\n")
+
+
+def jupyter(path, *cells):
+    empty = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    saved = [empty | {"source": cell.splitlines(keepends=True)} for cell in cells]
+    notebook = {"cells": saved, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+    return write(path.with_name(f"{path.name}.ipynb"), json.dumps(notebook, indent=1))
