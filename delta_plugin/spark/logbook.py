@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from delta_plugin.spark.catalog import SparkCatalog
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_RIVALRY = re.compile("NON_EMPTY_LOCATION|ALREADY_EXISTS|CONCURRENT|PROTOCOL_?CHANGED", re.I)
+_PATIENCE = 20
 
 
 class SparkLogbook(Logbook):
@@ -35,9 +39,9 @@ class SparkLogbook(Logbook):
         self._catalog.create_schema(self._name.parent)
         try:
             self._catalog.session.sql(statement)
-        except Exception:  # noqa: BLE001 - a lasting fault is raised again
-            # A rival may hold the first commit and not yet have told the catalog.
-            self._catalog.session.sql(statement)
+        except Exception as error:
+            if not (_RIVALRY.search(str(error)) and self._appears()):
+                raise
 
     def append(self, rows: Sequence[Row], columns: Schema) -> None:
         writer = self._catalog.frame_of(rows, columns).writeTo(self._name.sql)
@@ -52,6 +56,13 @@ class SparkLogbook(Logbook):
         frame = frame.orderBy(F.desc(wanted.by))
         rows = (frame if wanted.limit is None else frame.limit(wanted.limit)).collect()
         return [{name: _zoned(value) for name, value in row.asDict().items()} for row in rows]
+
+    def _appears(self) -> bool:
+        """A rival makes the table's first commit some time before it tells the catalog."""
+        deadline = time.monotonic() + _PATIENCE
+        while not (found := self._exists()) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return found
 
     def _exists(self) -> bool:
         return self._catalog.exists(self._name)
