@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from delta_plugin import embedded_session
     from sparkforge_compat.builder import PipelineBuilder
+    from sparkforge_compat.defaults import set_defaults
     from sparkforge_compat.report import PipelineReport
     from sparkforge_compat.runner import PipelineRunner
     from sparkforge_compat.watching import watch
@@ -23,6 +24,7 @@ _HOMES = {
     "PipelineReport": "sparkforge_compat.report",
     "PipelineRunner": "sparkforge_compat.runner",
     "embedded_session": "delta_plugin",
+    "set_defaults": "sparkforge_compat.defaults",
     "watch": "sparkforge_compat.watching",
 }
 
@@ -33,6 +35,7 @@ __all__ = [
     "PipelineRunner",
     "embedded_session",
     "install",
+    "set_defaults",
     "watch",
 ]
 

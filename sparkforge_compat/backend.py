@@ -8,12 +8,12 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, ClassVar
 
-from delta_plugin import CatalogStaging, CatalogTable, TableName, catalog_of
+from delta_plugin import CatalogStaging, CatalogTable
 from etlantic import Rule
 from etlantic.sdk import Frame, Storage
 from sparkforge_compat import transforms
 from sparkforge_compat.rules import to_engine_rules
-from sparkforge_compat.spark import reads_any
+from sparkforge_compat.spark import catalog_for, name_in, reads_any
 from sparkforge_compat.steps import AnyStep, TableStep, Transform
 
 
@@ -88,6 +88,6 @@ class SparkBackend(Backend):
     @contextmanager
     def running(self, written: Sequence[str]) -> Iterator[None]:
         # As in SparkForge, a transform can count on the schemas being there.
-        for schema in {TableName.parse(table).parent for table in written}:
-            catalog_of(self.spark).create_schema(schema)
+        for schema in {name_in(self.spark, table).parent for table in written}:
+            catalog_for(self.spark).create_schema(schema)
         yield

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self, Unpack
 
+from etlantic import RetryPolicy
 from sparkforge_compat.config import (
     OnInvalid,
     Options,
@@ -11,8 +14,10 @@ from sparkforge_compat.config import (
     ValidationThresholds,
     check_on_invalid,
 )
-from sparkforge_compat.engine_config import get_default_functions
+from sparkforge_compat.defaults import with_defaults
+from sparkforge_compat.engine_config import functions_for
 from sparkforge_compat.errors import ConfigurationError, ExecutionError
+from sparkforge_compat.extras import Extras, SilverKeywords, StepKeywords, TableKeywords
 from sparkforge_compat.helpers import RuleHelpers
 from sparkforge_compat.lowering import table_of, writes
 from sparkforge_compat.medallion import MedallionBuilder
@@ -21,6 +26,7 @@ from sparkforge_compat.runner import PipelineRunner
 from sparkforge_compat.sources.models import SqlSource
 from sparkforge_compat.spark import check_syntax, schema_exists, table_exists
 from sparkforge_compat.steps import (
+    AnyStep,
     BronzeStep,
     ColumnRules,
     GoldStep,
@@ -36,6 +42,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
     which is safe when each transform reads only the frames that it is given.
     """
 
+    @with_defaults
     def __init__(
         self,
         *,
@@ -48,6 +55,10 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         functions: Any = None,
         on_invalid: OnInvalid = "drop",
         parallel: bool = False,
+        staging_schema: str | None = None,
+        retry: int | RetryPolicy | None = None,
+        table_properties: Mapping[str, object] | None = None,
+        allow_new_columns: bool = False,
     ) -> None:
         if not spark:
             raise ConfigurationError("Spark session is required")
@@ -55,8 +66,10 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         thresholds = ValidationThresholds(min_bronze_rate, min_silver_rate, min_gold_rate)
         super().__init__(PipelineConfig(schema, thresholds, verbose))
         self.spark = spark
-        self.options = Options(on_invalid, parallel)
-        self.functions = functions or get_default_functions()
+        self.options = Options(on_invalid, parallel, staging_schema)
+        tables = {"table_properties": table_properties, "allow_new_columns": allow_new_columns}
+        self.extras = Extras.of({"retry": retry, **tables})
+        self.functions = functions or functions_for(spark)
 
     @classmethod
     def for_development(cls, spark: Any, schema: str, functions: Any = None, **kwargs: Any) -> Self:
@@ -97,11 +110,12 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         description: str | None = None,
         schema: str | None = None,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[StepKeywords],
     ) -> Self:
         """Check a frame that each run is given under `name`. Bronze is never written."""
         self._check_new("bronze", name, schema)
         step = BronzeStep(name, self._rules(rules), incremental_col, schema, on_invalid=on_invalid)
-        return self._add(step)
+        return self._add_with(step, extras, StepKeywords)
 
     def add_silver_transform(
         self,
@@ -118,13 +132,14 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         schema: str | None = None,
         schema_override: Any = None,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[SilverKeywords],
     ) -> Self:
         """Write `transform(spark, bronze_df, prior_silvers)`, cut to the columns with rules."""
         self._check_new("silver", name, schema)
         if source_bronze is None:
             source_bronze = self._known("bronze", name)[-1]
         self._check_sources("bronze", name, [source_bronze])
-        return self._add(
+        return self._add_with(
             SilverStep(
                 name,
                 source_bronze,
@@ -137,7 +152,9 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
                 schema_override=schema_override,
                 source_silvers=depends_on if source_silvers is None else source_silvers,
                 on_invalid=on_invalid,
-            )
+            ),
+            extras,
+            SilverKeywords,
         )
 
     def add_gold_transform(
@@ -152,6 +169,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         schema: str | None = None,
         schema_override: Any = None,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[TableKeywords],
     ) -> Self:
         """Write `transform(spark, silvers)`, cut to the columns that have rules."""
         self._check_new("gold", name, schema)
@@ -159,7 +177,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             source_silvers = self._known("silver", name)
         if isinstance(source_silvers, list):
             self._check_sources("silver", name, source_silvers)
-        return self._add(
+        return self._add_with(
             GoldStep(
                 name,
                 self._rules(rules),
@@ -169,7 +187,9 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
                 schema=schema or self.config.schema,
                 schema_override=schema_override,
                 on_invalid=on_invalid,
-            )
+            ),
+            extras,
+            TableKeywords,
         )
 
     add_bronze_step = with_bronze_rules
@@ -186,10 +206,13 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         schema: str | None = None,
         optional: bool = False,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[StepKeywords],
     ) -> Self:
         """Check an existing table and offer it to later steps as a silver."""
         existing = self._existing("silver", name, schema, optional, on_invalid)
-        return self._add(SilverStep(name, "", self._rules(rules), table_name, **existing))
+        return self._add_with(
+            SilverStep(name, "", self._rules(rules), table_name, **existing), extras, StepKeywords
+        )
 
     def with_gold_rules(
         self,
@@ -201,10 +224,13 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         schema: str | None = None,
         optional: bool = False,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[StepKeywords],
     ) -> Self:
         """Check an existing table and offer it to later steps in `prior_golds`."""
         existing = self._existing("gold", name, schema, optional, on_invalid)
-        return self._add(GoldStep(name, self._rules(rules), table_name, **existing))
+        return self._add_with(
+            GoldStep(name, self._rules(rules), table_name, **existing), extras, StepKeywords
+        )
 
     def with_bronze_sql_source(
         self,
@@ -216,10 +242,15 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         schema: str | None = None,
         description: str | None = None,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[StepKeywords],
     ) -> Self:
         """Check what each run reads from a database, unless `bronze_sources` has `name`."""
         read = self._from_database("bronze", name, sql_source, rules, schema, on_invalid)
-        return self._add(BronzeStep(name, incremental_col=incremental_col, schema=schema, **read))
+        return self._add_with(
+            BronzeStep(name, incremental_col=incremental_col, schema=schema, **read),
+            extras,
+            StepKeywords,
+        )
 
     def with_silver_sql_source(
         self,
@@ -232,12 +263,15 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         description: str | None = None,
         optional: bool = False,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[TableKeywords],
     ) -> Self:
         """Write what each run reads from a database. If `optional`, a failed read only warns."""
         read = self._from_database(
             "silver", name, sql_source, rules, schema, on_invalid, table_name
         )
-        return self._add(SilverStep(name, "", optional=optional, **read))
+        return self._add_with(
+            SilverStep(name, "", optional=optional, **read), extras, TableKeywords
+        )
 
     def with_gold_sql_source(
         self,
@@ -250,10 +284,11 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         description: str | None = None,
         optional: bool = False,
         on_invalid: OnInvalid | None = None,
+        **extras: Unpack[TableKeywords],
     ) -> Self:
         """Write what each run reads from a database. If `optional`, a failed read only warns."""
         read = self._from_database("gold", name, sql_source, rules, schema, on_invalid, table_name)
-        return self._add(GoldStep(name, optional=optional, **read))
+        return self._add_with(GoldStep(name, optional=optional, **read), extras, TableKeywords)
 
     def to_pipeline(self) -> PipelineRunner:
         """Raises `ValueError` for anything that `validate_pipeline` lists, or an absent table."""
@@ -279,6 +314,9 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             execution_order=self.execution_order,
             options=self.options,
         )
+
+    def _add_with(self, step: AnyStep, given: Mapping[str, Any], allowed: type) -> Self:
+        return self._add(replace(step, extras=Extras.of(given, allowed).under(self.extras)))
 
     def _rules(self, rules: ColumnRules) -> ColumnRules:
         columns = to_columns(rules, self.functions)

@@ -121,3 +121,4 @@ class Options:
 
     on_invalid: OnInvalid = "drop"
     parallel: bool = False
+    staging_schema: str | None = None

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from etlantic.sdk import needs_extra
+from sparkforge_compat.spark import is_sparkless
 
 
 @dataclass
@@ -45,7 +46,9 @@ def configure_engine(
     **optional: Any,
 ) -> None:
     """Choose what `get_default_functions()` and `pipeline_builder.compat` give."""
-    if spark is not None:
+    if is_sparkless(spark):
+        _configured[:] = [_sparkless()]
+    elif spark is not None:
         if not any(base.__module__.startswith("pyspark.") for base in type(spark).__mro__):
             raise ValueError(f"Unknown Spark session type: {type(spark).__qualname__}")
         _configured[:] = [_pyspark()]
@@ -67,6 +70,13 @@ def reset_engine_state() -> None:
 
 def get_default_functions() -> Any:
     return get_engine().functions
+
+
+def functions_for(spark: Any) -> Any:
+    """The mock and Spark each need their own columns, whichever was configured."""
+    if is_sparkless(spark):
+        return _sparkless().functions
+    return _pyspark().functions if is_mock_spark() else get_default_functions()
 
 
 def is_mock_spark() -> bool:
@@ -92,4 +102,19 @@ def _pyspark() -> EngineConfig:
         dataframe_cls=sql.DataFrame,
         spark_session_cls=sql.SparkSession,
         column_cls=sql.Column,
+    )
+
+
+def _sparkless() -> EngineConfig:
+    mock, functions = import_module("sparkless"), import_module("sparkless.sql.functions")
+    return EngineConfig(
+        functions=functions,
+        types=import_module("sparkless.sql.types"),
+        analysis_exception=import_module("sparkless.sql.utils").AnalysisException,
+        window=mock.Window,
+        desc=functions.desc,
+        engine_name="mock",
+        dataframe_cls=mock.DataFrame,
+        spark_session_cls=mock.SparkSession,
+        column_cls=mock.Column,
     )

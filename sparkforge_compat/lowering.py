@@ -56,6 +56,11 @@ def table_of(step: AnyStep, config: PipelineConfig) -> str:
     return f"{step.schema or config.schema}.{name}"
 
 
+def quarantine_of(step: AnyStep, config: PipelineConfig) -> str:
+    name = f"{table_of(step, config).removesuffix('`')}_quarantine"
+    return name + "`" * (name.count("`") % 2)
+
+
 class Lowering:
     def __init__(
         self,
@@ -88,7 +93,8 @@ class Lowering:
     def _nodes(self, step: AnyStep) -> Iterator[Node]:
         common: dict[str, Any] = {
             "location": step.location,
-            "tags": frozenset({step.step_type.value}),
+            "tags": frozenset({step.step_type.value, *step.extras.tags}),
+            "retry": step.extras.retry,
         }
         if step.sql_source and not (isinstance(step, BronzeStep) and step.name in self._sources):
             asset = f"sql_source[{step.name}]"
@@ -125,8 +131,7 @@ class Lowering:
         on_invalid = step.on_invalid or self._options.on_invalid
         if on_invalid == "keep" and writes(step) and step.on_invalid is None:
             on_invalid = "drop"
-        quarantine = f"{table_of(step, self._config).removesuffix('`')}_quarantine"
-        quarantine += "`" * (quarantine.count("`") % 2)
+        quarantine = quarantine_of(step, self._config)
         return QualityGate(
             name=gate_of(step.name),
             input=OutputRef(step.name),
@@ -145,11 +150,15 @@ class Lowering:
         )
 
     def _sink(self, step: TableStep, common: Mapping[str, Any]) -> Sink:
+        newer = step.watermark_col if isinstance(step, SilverStep) else None
         return Sink(
             name=sink_of(step.name),
             input=OutputRef(gate_of(step.name)),
             asset=self._table(table_of(step, self._config), step),
             increment=self._increment(step) if isinstance(step, SilverStep) else None,
+            write=step.extras.write(
+                appends=isinstance(step, SilverStep), newer=newer if newer in step.rules else None
+            ),
             prepare=self._backend.prepare(step),
             **common,
         )
@@ -160,7 +169,9 @@ class Lowering:
             return Increment(OutputRef(step.name), strategy)
         if step.source_incremental_col and step.watermark_col:
             field, target_field = step.source_incremental_col, step.watermark_col
-            strategy = IncrementalStrategy.watermark(field, target_field=target_field)
+            strategy = IncrementalStrategy.watermark(
+                field, target_field=target_field, overlap=step.extras.overlap
+            )
         return Increment(self._output(step.source_bronze), strategy)
 
     def _inputs(self, step: TableStep) -> tuple[dict[str, OutputRef], dict[str, OutputRef]]:

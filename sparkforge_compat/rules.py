@@ -51,10 +51,8 @@ def to_columns(rules: ColumnRules, functions: Any) -> ColumnRules:
 def to_engine_rules(rules: ColumnRules, functions: Any) -> tuple[Rule, ...]:
     found: dict[str, Rule] = {}
     for name, columns in to_columns(rules, functions).items():
-        for column in columns:
-            text = vars(column).get(_TEXT) or re.sub(
-                r"^Column<'(.*)'>$", r"\1", str(column), flags=re.S
-            )
+        for place, column in enumerate(columns, start=1):
+            text = _notes(column).get(_TEXT) or _shown(column) or f"rule {place}"
             label = f"{name}: {text}"
             if label in found:
                 label = f"{label} #{len(found) + 1}"
@@ -65,7 +63,7 @@ def to_engine_rules(rules: ColumnRules, functions: Any) -> tuple[Rule, ...]:
 def sql_texts(rules: ColumnRules) -> list[str]:
     """The SQL among converted rules."""
     return [
-        vars(each)[_SQL] for columns in rules.values() for each in columns if _SQL in vars(each)
+        _notes(each)[_SQL] for columns in rules.values() for each in columns if _SQL in _notes(each)
     ]
 
 
@@ -95,7 +93,7 @@ def _column(name: str, entry: object, functions: Any) -> Any:
         )
     if isinstance(entry, bool):
         return functions.lit(entry)
-    if hasattr(type(entry), "isNotNull"):
+    if hasattr(type(entry), "isNotNull") or type(entry).__name__ == "PyExprStr":  # Sparkless SQL.
         return entry
     raise ValidationError(
         f"A rule for column '{name}' is a {type(entry).__name__}, which cannot be checked",
@@ -120,13 +118,23 @@ def _operation(name: str, entry: Sequence[Any], functions: Any) -> Any:
 
 def _sql(text: str, functions: Any) -> Any:
     column = _labelled(functions.expr(text), text)
-    vars(column)[_SQL] = text
+    _notes(column)[_SQL] = text
     return column
 
 
 def _labelled(column: Any, text: str) -> Any:
-    vars(column)[_TEXT] = text
+    _notes(column)[_TEXT] = text
     return column
+
+
+def _notes(column: Any) -> dict[str, Any]:
+    """A Sparkless column takes no attributes, so what is noted on it is lost."""
+    return getattr(column, "__dict__", {})
+
+
+def _shown(column: Any) -> str | None:
+    found = re.fullmatch(r"Column<'(.*)'>", str(column), re.S)
+    return found[1] if found else None
 
 
 def _quote(name: str) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -18,13 +20,18 @@ from etlantic import (
 )
 from etlantic.sdk import redact
 from sparkforge_compat.backend import Backend, SparkBackend
-from sparkforge_compat.config import Options, PipelineConfig
-from sparkforge_compat.engine_config import get_default_functions
+from sparkforge_compat.config import Options, PipelineConfig, ValidationThresholds
+from sparkforge_compat.engine_config import functions_for
+from sparkforge_compat.extras import names
 from sparkforge_compat.logging import PipelineLogger
 from sparkforge_compat.lowering import Lowering
+from sparkforge_compat.mock_backend import MockBackend
 from sparkforge_compat.report import PipelineMode, PipelineReport
 from sparkforge_compat.reporting import StepLog, to_report, unstarted_report
+from sparkforge_compat.requeue import Fix, Requeue
 from sparkforge_compat.sources.reading import read_ahead
+from sparkforge_compat.spark import is_sparkless
+from sparkforge_compat.staging import check_staging
 from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep
 from sparkforge_compat.watching import WATCHERS
 
@@ -59,8 +66,9 @@ class PipelineRunner:
         self.silver_steps = silver_steps or {}
         self.gold_steps = gold_steps or {}
         self.logger = logger or PipelineLogger(verbose=config.verbose)
-        self.functions = functions or (None if backend else get_default_functions())
-        self.backend = backend or SparkBackend(spark, self.functions)
+        self.functions = functions or (None if backend else functions_for(spark))
+        for_session = MockBackend if is_sparkless(spark) else SparkBackend
+        self.backend = backend or for_session(spark, self.functions)
         self.execution_order = execution_order
         self.options = options or Options()
         self.last_report: PipelineReport | None = None
@@ -104,6 +112,8 @@ class PipelineRunner:
                 self.logger.warning(warning)
             lowering = self._lower(steps, bronze_sources)
             written = () if mode is PipelineMode.VALIDATION_ONLY else lowering.written
+            if written and self.options.staging_schema:
+                check_staging(self.spark, self.options.staging_schema)
             with self.backend.running(written):
                 result = Pipeline.from_graph(lowering.graph).run(
                     self._profile(lowering), _request(mode)
@@ -118,6 +128,23 @@ class PipelineRunner:
         report = to_report(result, lowering.steps, self.config, mode)
         report.warnings[:0] = unread
         return self._deliver(report)
+
+    def replay_quarantine(
+        self,
+        step: str,
+        fix: Fix | None = None,
+        *,
+        keys: str | Sequence[str] = (),
+        bronze_sources: Sources | None = None,
+    ) -> PipelineReport:
+        """Judge a bronze or silver step's quarantined rows again, after `fix(rows)` if given, and
+        add those that now pass to the silver tables. `keys` stand in for absent `merge_keys`."""
+        requeue = Requeue(self.spark, self.config, self._steps(), names("keys", keys))
+        steps, sources = requeue.prepare(step, fix, bronze_sources or {})
+        lenient = copy(self)  # Many of these rows may fail again, which is no reason to stop.
+        lenient.config = replace(self.config, thresholds=ValidationThresholds(0, 0, 0))
+        self.last_report = lenient.run_pipeline(steps, PipelineMode.INCREMENTAL, sources)
+        return self.last_report
 
     @property
     def graph(self) -> Graph:
@@ -163,7 +190,7 @@ class PipelineRunner:
             engine=self.backend.engine,
             assets=lowering.assets,
             consumers=(StepLog(self.logger, lowering.steps, self.config), *watching),
-            **self.backend.settings(self.config.schema),
+            **self.backend.settings(self.options.staging_schema or self.config.schema),
         )
 
     def _deliver(self, report: PipelineReport) -> PipelineReport:

@@ -7,10 +7,34 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from delta_plugin import TableName, catalog_of
+from etlantic.sdk import needs_extra
+
+
+def is_sparkless(spark: object) -> bool:
+    kind = type(spark)
+    return kind.__module__.startswith("sparkless.") or kind.__name__ == "PySparkSession"
+
+
+def catalog_for(spark: Any) -> Any:
+    """The session's tables: Delta ones, or those of the mock."""
+    if not is_sparkless(spark):
+        return catalog_of(spark)
+    with needs_extra("sparkless"):
+        from sparkforge_compat.mock_catalog import MockCatalog
+
+    return MockCatalog(spark)
+
+
+def name_in(spark: Any, text: str) -> TableName:
+    """Unlike Spark, the mock finds a table only under the very letters that it was saved with."""
+    name = TableName.parse(text)
+    return TableName(tuple(text.replace("`", "").split("."))) if is_sparkless(spark) else name
 
 
 def check_syntax(spark: Any, texts: Sequence[str]) -> None:
     """Raise `ParseException` now, as Spark 3.5 does. Later versions would wait for the run."""
+    if not texts:
+        return
     from pyspark.errors import AnalysisException, IllegalArgumentException, ParseException
 
     for text in texts:
@@ -29,13 +53,13 @@ def check_syntax(spark: Any, texts: Sequence[str]) -> None:
 
 
 def schema_exists(spark: Any, schema: str) -> bool:
-    if "." in schema or "`" in schema:
+    if ("." in schema or "`" in schema) and not is_sparkless(spark):
         return bool(spark.catalog.databaseExists(TableName.parse(schema).sql))
     return any(database.name == schema for database in spark.catalog.listDatabases())
 
 
 def table_exists(spark: Any, name: str) -> bool:
-    return catalog_of(spark).exists(TableName.parse(name))
+    return bool(catalog_for(spark).exists(name_in(spark, name)))
 
 
 def reads_any(frame: Any, tables: Iterable[str]) -> bool:

@@ -10,6 +10,7 @@ from etlantic import SourceLocation
 from etlantic.sdk import caller_location
 from sparkforge_compat.config import Model, OnInvalid, PipelinePhase, check_on_invalid
 from sparkforge_compat.errors import PipelineValidationError, ValidationError
+from sparkforge_compat.extras import Extras
 
 ColumnRules: TypeAlias = dict[str, Any]
 Transform: TypeAlias = Callable[..., Any]
@@ -21,6 +22,7 @@ class _Step(Model):
     name: str
     _: KW_ONLY
     on_invalid: OnInvalid | None = None
+    extras: Extras = field(default_factory=Extras, repr=False)
     sql_source: Any = None
     """Where the step's rows are read from, in place of `bronze_sources` or a transform."""
     model_class: Any = field(default=None, repr=False)
@@ -116,4 +118,8 @@ def _table_problem(step: TableStep) -> str | None:
         return "Transform function is required, unless the step only checks an existing table"
     if step.transform is not None and not callable(step.transform):
         return "Transform function must be callable"
-    return None if _is_name(step.table_name) else "Table name must be a non-empty string"
+    if not _is_name(step.table_name):
+        return "Table name must be a non-empty string"
+    columns = getattr(step.schema_override, "names", None) or step.rules or ()
+    bounded = isinstance(step, SilverStep) and step.watermark_col and step.source_incremental_col
+    return step.extras.problem(columns, bool(bounded))

@@ -12,7 +12,7 @@ from typing import Any
 
 from etlantic import DiagnosticError, PipelineRunResult
 from etlantic.sdk import History, HistoryQuery, redact
-from sparkforge_compat.engine_config import get_default_functions
+from sparkforge_compat.engine_config import functions_for
 from sparkforge_compat.logging import PipelineLogger
 from sparkforge_compat.report import PipelineReport
 from sparkforge_compat.writer import analytics, rows
@@ -61,7 +61,7 @@ class LogWriter(History):
             )
         self.spark = spark
         self.config = config or WriterConfig(schema or "", table_name or "")
-        self.functions = functions or get_default_functions()
+        self.functions = functions or functions_for(spark)
         self.logger = logger or PipelineLogger("LogWriter")
         self.table_fqn = f"{self.config.table_schema}.{self.config.table_name}"
         self._monitor = Monitor()

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
-from delta_plugin import CatalogTable, Newest, TableName, catalog_of
+from delta_plugin import CatalogTable, Newest
 from etlantic import WriteIntent
 from etlantic.sdk import Record, redact
+from sparkforge_compat.spark import catalog_for, is_sparkless, name_in
 from sparkforge_compat.writer.cells import cells, fitting
 from sparkforge_compat.writer.models import COLUMNS, WriteMode, WriterConfig
 from sparkforge_compat.writer.runs import Row
@@ -21,9 +22,9 @@ _COUNTERS = 8
 
 class LogTable:
     def __init__(self, spark: Any, config: WriterConfig) -> None:
-        self.name = TableName.parse(f"{config.table_schema}.{config.table_name}")
+        self.name = name_in(spark, f"{config.table_schema}.{config.table_name}")
         self._spark = spark
-        self._catalog = catalog_of(spark)
+        self._catalog = catalog_for(spark)
         self._config = config
 
     def write(self, rows: Sequence[Row], mode: WriteMode) -> int:
@@ -63,11 +64,14 @@ class LogTable:
 
         def count(table: str) -> int | None:
             try:
-                return self._catalog.count(TableName.parse(table))
+                rows: int | None = self._catalog.count(name_in(self._spark, table))
             except Exception as error:  # noqa: BLE001 - reported, and the total is left null
                 warn(redact(f"{table} could not be counted for table_total_rows: {error}"))
                 return None
+            return rows
 
+        if is_sparkless(self._spark):  # It works on one thread only.
+            return {table: count(table) for table in tables}
         with ThreadPoolExecutor(_COUNTERS) as pool:
             return dict(zip(tables, pool.map(count, tables), strict=True))
 
