@@ -105,7 +105,7 @@ def _jupyter(path: Path, content: bytes) -> Iterator[Cell]:
     for number, cell in enumerate(notebook.cells, 1):
         text = "".join(cell.source).replace("\r\n", "\n")
         if cell.cell_type == "code":
-            yield from _by_language(Cell(path, number, 1, language, text))
+            yield from by_language(Cell(path, number, 1, language, text))
         else:
             yield Cell(path, number, 1, "markdown", text)
 
@@ -124,11 +124,11 @@ def _source(path: Path, content: bytes) -> Iterator[Cell]:
         source = re.sub(rf"(?m)^{comment} ?DBTITLE \d.*$", "", part)
         if re.search(rf"(?m)^{comment} MAGIC +[%!]", source):
             source = re.sub(rf"(?m)^{comment} MAGIC\b ?", "", source)
-        yield from _by_language(Cell(path, number, line, _DATABRICKS_LANGUAGES[comment], source))
+        yield from by_language(Cell(path, number, line, _DATABRICKS_LANGUAGES[comment], source))
         line += part.count("\n")
 
 
-def _by_language(cell: Cell) -> Iterator[Cell]:
+def by_language(cell: Cell) -> Iterator[Cell]:
     if magic := _LANGUAGE_MAGIC.match(cell.source):
         name = (magic[1] or magic[2]).lower()
         cell = replace(_after(cell, magic.end()), kind=_KINDS.get(name, name))
