@@ -20,7 +20,7 @@ from migration.notebooks import Cell, read_cells
 _IGNORED = frozenset(
     {"autoreload", "load_ext", "markdown", "matplotlib", "pip", "restart_python", "skip"}
 )
-_LIBRARY_NAME = re.compile(r"(?i)pipeline_builder(_v?\d.*|_etlantic)?(\.py|\.ipynb)?")
+LIBRARY_NAME = re.compile(r"(?i)pipeline_builder(_v?\d.*|_etlantic)?(\.py|\.ipynb)?")
 _LIBRARY_SOURCE = re.compile(r"(?m)^class PipelineLogger\b")
 _OUR_LIBRARY = "import sparkforge_compat.notebook; sparkforge_compat.notebook.define(globals())"
 
@@ -113,7 +113,7 @@ def _run_arguments(cell: Cell) -> tuple[str, dict[str, str]]:
 
 
 def _is_library(name: str, target: Path | None) -> bool:
-    if not _LIBRARY_NAME.fullmatch(Path(name).name):
+    if not LIBRARY_NAME.fullmatch(Path(name).name):
         return False
     return target is None or any(_LIBRARY_SOURCE.search(c.source) for c in read_cells(target))
 
