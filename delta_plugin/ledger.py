@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ APP = "etlantic"
 WINDOW = 20
 """Commits to read at first. More are read only if none of these is ours."""
 
+_MERGED = ("inserted", "updated", "deleted")
 _LEAVES_ROWS_ALONE = (
     "ADD COLUMNS",
     "ADD CONSTRAINT",
@@ -39,7 +40,9 @@ class Entry:
     operation: str
     appends: bool
     record: Record | None
-    rows: int | None
+    rows: int | None = None
+    restores: int | None = None
+    """The version that a RESTORE asked for by number."""
 
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> Entry:
@@ -51,12 +54,17 @@ class Entry:
         rows = metrics.get(
             "numOutputRows", metrics.get("num_added_rows", info.get("numOutputRows"))
         )
+        if operation == "MERGE":  # Its output rows include those that it only copied.
+            named = {name.replace("_", "").lower(): value for name, value in metrics.items()}
+            rows = sum(int(named.get(f"numtargetrows{fate}", 0)) for fate in _MERGED)
+        restores = parameters.get("version") if operation == "RESTORE" else None
         return cls(
             version=info["version"],
             operation=operation,
             appends=mode == "Append" or operation == "COPY INTO",
             record=Record.parse(info.get("userMetadata")),
             rows=None if rows is None else int(rows),
+            restores=None if restores is None else int(restores),
         )
 
     @property
@@ -68,17 +76,39 @@ ReadHistory = Callable[[int | None], Sequence[Entry]]
 """The newest commits, newest first, up to a limit."""
 
 
+def _in_effect(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Leave out the commits that a RESTORE undid. One by timestamp counts as an overwrite, since
+    the log says neither which version came back nor in which zone the time was given."""
+    limit = None
+    for entry in entries:
+        if limit is None or entry.version <= limit:
+            if entry.restores is None:
+                yield entry
+            else:
+                limit = entry.restores
+
+
 class Ledger:
+    is_from_copy = False
+
     def __init__(self, entries: Sequence[Entry] = ()) -> None:
-        self._entries = entries
+        self._entries = list(_in_effect(entries))
+        self._newest = next((entry.record for entry in entries if entry.record), None)
         self.version = entries[0].version if entries else None
-        self.records = [entry.record for entry in entries if entry.record]
+        self.records = [entry.record for entry in self._entries if entry.record]
 
     @classmethod
-    def read(cls, history: ReadHistory) -> Ledger:
+    def read(cls, history: ReadHistory, spare: Callable[[], Entry | None]) -> Ledger:
+        """`spare` gives the copy of our newest commit, in case the log has lost it."""
         entries = history(WINDOW)
-        if len(entries) == WINDOW and not any(entry.record for entry in entries):
+        if len(entries) == WINDOW and not cls(entries).records:
             entries = history(None)
+        expired = entries and entries[-1].version > 0 and not any(each.record for each in entries)
+        if expired and (copy := spare()) and copy.record:
+            # The copy may be stale, so a refresh must not count on from it.
+            ledger = cls([*entries, copy])
+            ledger.is_from_copy = True
+            return ledger
         return cls(entries)
 
     @property
@@ -86,7 +116,7 @@ class Ledger:
         count = 0
         for entry in self._entries:
             count += entry.record is not None
-            if entry.changes_rows and not entry.appends:
+            if entry.changes_rows and not entry.appends and entry.operation != "MERGE":
                 break
         return count
 
@@ -101,9 +131,13 @@ class Ledger:
             for entry in self._entries
         )
 
-    def next_position(self) -> Position:
+    def next_position(self, replaces: bool = False) -> Position:
         """Rivals that read the same state claim the same number, and the table lets one win."""
-        if self.records and (last := self.records[0].position):
+        if (
+            self._newest
+            and (last := self._newest.position)
+            and not (replaces and self.is_from_copy)
+        ):
             return Position(last.app, last.sequence + 1, self.version)
         # With no record left, the version is past any number that was ever claimed.
         return Position(APP, 0 if self.version is None else self.version + 1, self.version)

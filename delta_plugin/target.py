@@ -6,7 +6,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
+from delta_plugin import spare
+from delta_plugin.layout import Layout
 from delta_plugin.ledger import Entry, Ledger
+from delta_plugin.logbook import Logbook
 from etlantic.sdk import (
     Code,
     FailureKind,
@@ -21,6 +24,8 @@ from etlantic.sdk import (
 
 
 class DeltaTarget(Target):
+    layout = Layout()
+
     def __init__(self, label: str) -> None:
         self.label = label
         self.other_format: str | None = None
@@ -44,14 +49,25 @@ class DeltaTarget(Target):
                 f"{self.label} is a {self.other_format} table, and only Delta can be appended to.",
                 "A full refresh replaces it with a Delta table.",
             )
-        position = self._ledger.next_position()
-        self._commit(frame, intent, replace(record, position=position))
+        creates = self.schema is None
+        record = replace(record, position=self._ledger.next_position(replaces))
+        self._commit(frame, intent, record)
+        lays_out = (creates or replaces) and (self.layout.properties or self.layout.cluster_by)
+        if (lays_out or spare.is_needed(record)) and (receipt := self.confirm(record)):
+            if spare.is_needed(record):
+                spare.save(*self._spare(), receipt.version or 0, record)
+            if lays_out:
+                self._finish_layout()
 
     def confirm(self, record: Record) -> Receipt | None:
         return self._ledger.find(record, self._history) if self._is_delta() else None
 
     def _refresh(self) -> None:
-        self._ledger = Ledger.read(self._history) if self._load() else Ledger()
+        self._ledger = (
+            Ledger.read(self._history, lambda: spare.load(*self._spare()))
+            if self._load()
+            else Ledger()
+        )
         self.records = self._ledger.records
         self.retained = self._ledger.retained
         self.undisturbed = self._ledger.undisturbed
@@ -59,6 +75,14 @@ class DeltaTarget(Target):
     @abstractmethod
     def _load(self) -> bool:
         """Set `schema` and `other_format`, and say whether there is a Delta table."""
+
+    @abstractmethod
+    def _spare(self) -> tuple[Logbook, str]:
+        """Where copies of this table's records are kept, and the table's id."""
+
+    @abstractmethod
+    def _finish_layout(self) -> None:
+        """Set what the write itself could not."""
 
     @abstractmethod
     def _exists(self) -> bool: ...

@@ -9,6 +9,7 @@ from typing import Any
 
 from delta_plugin.embedded.catalog import ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import holds_instants
+from delta_plugin.embedded.maintenance import answer_maintenance
 from delta_plugin.embedded.queries import NAME_PART, respell_tables
 from delta_plugin.names import TableName, quote, sql_string
 from etlantic import DiagnosticError
@@ -25,6 +26,8 @@ _LOCATION = re.compile(r"(?i)(?<=\bLOCATION\s)\s*'([^'\\]*)'")
 
 def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], Any]) -> Any:
     """Run `text`, and mirror what it creates or drops in the warehouse folder."""
+    if (answer := answer_maintenance(catalog.session, text)) is not None:
+        return answer
     text = respell_tables(text, partial(_spelling, catalog))
     found = _STATEMENT.match(text)
     if found is None or found["name"].upper() == "IDENTIFIER":

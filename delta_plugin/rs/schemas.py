@@ -18,6 +18,18 @@ def columns(struct: DeltaType) -> Schema:
     return {field["name"]: _spell(field["type"]) for field in struct["fields"]}
 
 
+def stored(table: Any) -> DeltaType:
+    return json.loads(table.schema().to_json())
+
+
+def of(table: Any) -> Schema:
+    return columns(stored(table))
+
+
+def floats(schema: Schema) -> list[str]:
+    return [name for name, type_ in schema.items() if type_ in ("float", "double")]
+
+
 def _spell(type_: DeltaType) -> str:
     match type_:
         case str():

@@ -21,8 +21,12 @@ from deltalake import (
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
+from delta_plugin import spare
 from delta_plugin.ledger import Entry
+from delta_plugin.logbook import Logbook
+from delta_plugin.merging import Clauses
 from delta_plugin.rs import schemas
+from delta_plugin.rs.logbook import RsLogbook
 from delta_plugin.rs.schemas import DeltaType
 from delta_plugin.target import DeltaTarget
 from etlantic.sdk import Code, FailureKind, Frame, Record, WriteIntent, WriteMode, fault
@@ -76,7 +80,7 @@ class RsTarget(DeltaTarget):
 
     def _load(self) -> bool:
         self._table = self._open()
-        self.schema = None if self._table is None else schemas.columns(_stored(self._table))
+        self.schema = None if self._table is None else schemas.of(self._table)
         return self._table is not None
 
     def _open(self) -> DeltaTable | None:
@@ -104,59 +108,118 @@ class RsTarget(DeltaTarget):
         taken = table.transaction_version(position.app) if table else None
         if taken is not None and taken >= position.sequence:
             return
+        lays_out = table is None or intent.mode is WriteMode.REPLACE
+        if lays_out and self.layout.cluster_by:
+            message = f"{self.label} is written through delta-rs, which cannot cluster a table."
+            hint = "Use partition_by=, or optimize(z_order_by=...) afterwards."
+            raise fault(Code.UNSUITABLE_TARGET, message, hint)
         partitions = table.metadata().partition_columns if table else []
+        if lays_out and self.layout.partition_by is not None:
+            partitions = list(self.layout.partition_by)
         with self._receive(frame, partitions) as rows:
+            if lays_out:
+                self.layout.check(self.label, schemas.columns(rows.schema))
             try:
-                self._land(rows, intent, record)
+                if table and intent.mode is WriteMode.MERGE:
+                    self._merge(table, rows, intent, record)
+                else:
+                    self._land(rows, intent, record, partitions)
             except CommitFailedError as error:
                 message = f"Another writer committed to {self.label} first: {error}"
                 raise fault(
                     Code.CONCURRENT_RUN, message, "Run again.", FailureKind.TRANSIENT
                 ) from error
 
-    def _land(self, rows: Incoming, intent: WriteIntent, record: Record) -> None:
+    def _merge(
+        self, table: DeltaTable, rows: Incoming, intent: WriteIntent, record: Record
+    ) -> None:
+        before, stored, new = table.version(), schemas.of(table), schemas.columns(rows.schema)
+        clauses = Clauses.of(intent, new, stored)
+        merger = table.merge(
+            rows.batches(),
+            clauses.match,
+            source_alias="s",
+            target_alias="t",
+            merge_schema=bool(new.keys() - stored.keys() - {intent.delete_when}),
+            writer_properties=writer_properties(schemas.floats({**stored, **new})),
+            commit_properties=self._properties(record, {}),
+        )
+        if clauses.delete_if:
+            merger.when_matched_delete(clauses.delete_if)
+        merger.when_matched_update(dict(clauses.values), clauses.update_if)
+        merger.when_not_matched_insert(dict(clauses.values), clauses.insert_if).execute()
+        if table.version() == before:  # A merge that changes nothing commits nothing.
+            properties = self._properties(record, {"numOutputRows": 0})
+            partitions = table.metadata().partition_columns
+            table.create_write_transaction(
+                [], "append", table.schema(), partitions, commit_properties=properties
+            )
+
+    def _land(
+        self, rows: Incoming, intent: WriteIntent, record: Record, partitions: list[str]
+    ) -> None:
         """Commits go through the snapshot that was checked, so a later rival makes them fail."""
         table = self._table
         mode: Any = "append" if intent.mode is WriteMode.APPEND else "overwrite"
         new = schemas.columns(rows.schema)
-        old = schemas.columns(_stored(table)) if table else new
+        old = schemas.of(table) if table else new
         same = old == new if mode == "append" else list(old.items()) == list(new.items())
+        same = same and (table is None or table.metadata().partition_columns == partitions)
+        # Delta's own properties may need table features, which only delta-rs's writer turns on.
+        settings = (
+            {}
+            if table
+            else {k: v for k, v in self.layout.properties.items() if k.startswith("delta.")}
+        )
         unordered = rows.unordered_columns()
-        plain = same and not unordered and (table is None or _takes_files_unchecked(table))
+        plain = (
+            same and not unordered and (_takes_files_unchecked(table) if table else not settings)
+        )
         if plain and (moved := rows.move_into(self._location)):
             actions, count = moved
             properties = self._properties(record, {"numOutputRows": count})
             if table is None:
                 schema = Schema.from_json(json.dumps(rows.schema))
                 create_table_with_add_actions(
-                    self._location, schema, actions, commit_properties=properties
+                    self._location,
+                    schema,
+                    actions,
+                    partition_by=partitions,
+                    commit_properties=properties,
                 )
             else:
-                partitions = table.metadata().partition_columns
                 table.create_write_transaction(
                     [*actions], mode, table.schema(), partitions, commit_properties=properties
                 )
             return
         schema_mode: Any = None
-        layout = table.metadata().partition_columns if table else []
         if table and not same:
             extends = mode == "append" or list(new.items())[: len(old)] == list(old.items())
+            extends = extends and table.metadata().partition_columns == partitions
             schema_mode = "merge" if extends else "overwrite"
-            layout = [name for name in layout if extends or name in new]
-        shape = schemas.with_comments(rows.schema, _stored(table)) if table else rows.schema
-        no_statistics = {name: ColumnProperties(statistics_enabled="NONE") for name in unordered}
+            partitions = [name for name in partitions if extends or name in new]
+        shape = schemas.with_comments(rows.schema, schemas.stored(table)) if table else rows.schema
         write_deltalake(
             table or self._location,
             rows.batches().cast(pa.schema(Schema.from_json(json.dumps(shape)).to_arrow())),
             mode=mode if table else "error",
-            partition_by=layout,
+            partition_by=partitions,
+            configuration=settings or None,
             schema_mode=schema_mode,
             storage_options=self._options,
-            writer_properties=WriterProperties(
-                compression="SNAPPY", column_properties=dict(no_statistics)
-            ),
+            writer_properties=writer_properties(unordered),
             commit_properties=self._properties(record, {}),
         )
+
+    def _spare(self) -> tuple[Logbook, str]:
+        assert self._table is not None
+        book = RsLogbook(f"{self._location.rstrip('/')}/{spare.NAME}", self._options)
+        return book, str(self._table.metadata().id)
+
+    def _finish_layout(self) -> None:
+        assert self._table is not None
+        if unset := self.layout.unset(self._table.metadata().configuration):
+            self._table.alter.set_table_properties(unset, raise_if_not_exists=False)
 
     def _properties(self, record: Record, facts: Mapping[str, object]) -> CommitProperties:
         assert record.position is not None
@@ -168,8 +231,9 @@ class RsTarget(DeltaTarget):
         )
 
 
-def _stored(table: DeltaTable) -> DeltaType:
-    return json.loads(table.schema().to_json())
+def writer_properties(unordered: Sequence[str]) -> WriterProperties:
+    plain = ColumnProperties(statistics_enabled="NONE")
+    return WriterProperties(compression="SNAPPY", column_properties=dict.fromkeys(unordered, plain))
 
 
 def _takes_files_unchecked(table: DeltaTable) -> bool:
@@ -178,5 +242,5 @@ def _takes_files_unchecked(table: DeltaTable) -> bool:
         set(table.protocol().writer_features or ()) <= _PLAIN_FEATURES
         and settings.get("delta.columnMapping.mode", "none") == "none"
         and not any(key.startswith("delta.constraints.") for key in settings)
-        and not schemas.constrains(_stored(table))
+        and not schemas.constrains(schemas.stored(table))
     )

@@ -90,6 +90,7 @@ class Producers:
         if step.mode == "process":
             return call_in_process(engine, step, function, inputs, stop)
         resources = {keyword: self.resources.get(name) for keyword, name in step.resources.items()}
+        inputs = {name: engine.lend(frame) for name, frame in inputs.items()}
         returned = self._awaiter.resolve(function(**inputs, **step.parameters, **resources), stop)
         return by_port(engine, step.name, step.outputs, returned, self._promised(step))
 

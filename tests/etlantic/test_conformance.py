@@ -1,16 +1,66 @@
 import pytest
 
-from etlantic.sdk import load_plugin
-from etlantic.testing.expressions import ExpressionChecks
+from delta_plugin import CatalogStaging, CatalogTable, DeltaTable
+from etlantic import Profile
+from etlantic.storage import Csv, Json, JsonLines, Memory, Parquet
+from etlantic.testing import EngineConformance, StorageConformance
+
+FEED = {"delta.enableChangeDataFeed": True}
+STORES = {
+    "memory": lambda path: Memory(),
+    "csv": Csv,
+    "json": Json,
+    "jsonl": JsonLines,
+    "parquet": Parquet,
+    "delta": lambda path: DeltaTable(path, table_properties=FEED),
+}
 
 
-class TestLocalEngines(ExpressionChecks):
-    @pytest.fixture(params=["polars", "pandas", "fake"])
-    def engine(self, request):
-        return load_plugin("engines", request.param)()
-
-
-class TestPySpark(ExpressionChecks):
+class OnSpark:
     @pytest.fixture
-    def engine(self, spark):
-        return load_plugin("engines", "pyspark")(spark)
+    def profile(self, spark, schema):
+        options = {"session": spark}
+        return Profile(engine="pyspark", engine_options=options, staging=CatalogStaging(schema))
+
+
+class TestLocalEngines(EngineConformance):
+    @pytest.fixture(params=["polars", "pandas", "fake"])
+    def profile(self, request):
+        return Profile(engine=request.param)
+
+
+class TestPySpark(OnSpark, EngineConformance):
+    pass
+
+
+class TestStoresOnPolars(StorageConformance):
+    @pytest.fixture
+    def profile(self):
+        return Profile(engine="polars")
+
+    @pytest.fixture(params=STORES)
+    def storage(self, request, tmp_path):
+        return STORES[request.param](tmp_path / "stock")
+
+
+class TestStoresOnPandas(TestStoresOnPolars):
+    @pytest.fixture
+    def profile(self):
+        return Profile(engine="pandas")
+
+    @pytest.fixture(params=["parquet", "delta"])
+    def storage(self, request, tmp_path):
+        return STORES[request.param](tmp_path / "stock")
+
+
+class TestCatalogTable(OnSpark, StorageConformance):
+    @pytest.fixture
+    def storage(self, schema):
+        return CatalogTable(f"{schema}.stock", table_properties=FEED)
+
+
+@pytest.mark.only("embedded")
+class TestDeltaPathOnSpark(OnSpark, StorageConformance):
+    @pytest.fixture
+    def storage(self, tmp_path):
+        return STORES["delta"](tmp_path / "stock")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import uuid
+import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -119,12 +119,12 @@ class PolarsEngine(Engine):
     def asserting(
         self, frame: PolarsFrame, condition: Expr, column: str
     ) -> tuple[pl.LazyFrame, Callable[[Exception], bool]]:
-        # Polars cannot raise from an expression, but a cast that overflows does, by name.
-        token = f"invalid-row-{uuid.uuid4().hex}"
+        # Polars cannot raise from an expression, but a cast that overflows does, with the value.
+        token = 2**61 + secrets.randbits(60)
         broken = ~translate(condition.is_true(), frame.collect_schema())
-        probe = (broken.cast(pl.Int16) * 256).alias(token).cast(pl.Int8)
+        probe = (broken.cast(pl.Int64) * token).cast(pl.Int8)
         checked = pl.when(probe == 0).then(named(column)).alias(column)
-        return frame.lazy().with_columns(checked), lambda error: token in str(error)
+        return frame.lazy().with_columns(checked), lambda error: f"[{token}" in str(error)
 
     def classify(self, error: BaseException) -> Failure:
         failure = super().classify(error)
