@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
-from delta_plugin import CatalogTable, Newest
+from delta_plugin import CatalogTable, Maintenance, Newest
 from etlantic import WriteIntent
 from etlantic.sdk import Record, redact
 from sparkforge_compat.spark import catalog_for, is_sparkless, name_in
@@ -81,12 +81,12 @@ class LogTable:
             "row_count": self._catalog.count(self.name),
             "details": [self.maintenance.detail()],
             "history_count": len(commits),
-            "last_modified": commits[0]["timestamp"],
+            "last_modified": commits[0].timestamp,
         }
 
     @property
-    def maintenance(self) -> Any:
-        return CatalogTable(self.name.sql).maintenance(self._spark)  # type: ignore[attr-defined]
+    def maintenance(self) -> Maintenance:
+        return CatalogTable(self.name.sql).maintenance(self._spark)
 
     def _replace(self, values: Sequence[Row]) -> int:
         if self._config.partition_columns and not self._catalog.exists(self.name):
