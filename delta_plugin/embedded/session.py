@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from pyspark.sql.connect.session import SparkSession
 from delta_plugin.embedded.branches import announce_computed_types
 from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import Reader, SessionCatalog
+from delta_plugin.embedded.functions import add_implicit_casts
 from delta_plugin.embedded.stage import Scratch
 from delta_plugin.embedded.statements import run_statement
 from delta_plugin.names import TableName
@@ -66,6 +68,8 @@ class EmbeddedSession(SparkSession):
         self._catalog = SessionCatalog(self)
         self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse, scratch)
         announce_computed_types(self._client)
+        add_implicit_casts()
+        _take_back_interrupts()
         self._watch_table_writes()
         atexit.register(self.stop)
 
@@ -113,6 +117,16 @@ class EmbeddedSession(SparkSession):
             return result
 
         vars(self._client)["execute_command"] = execute_command
+
+
+def _take_back_interrupts() -> None:
+    """Once it serves, Sail shuts down on Ctrl-C, and the client then retries for ten minutes.
+
+    It hooks the signal once in a process. Python can replace that hook only on the main thread.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

@@ -33,6 +33,9 @@ DIFFERENT = [
         "2024-01-02 03:00:00",
         "2024-01-02T03:00:00",
     ),
+    ("date_trunc", "typeof(date_trunc('day', '2024-01-02'))", "timestamp", "timestamp_ntz"),
+    ("1 HOUR", "DATE'2024-01-02' + INTERVAL 1 HOUR", "2024-01-02 01:00:00", "2024-01-02"),
+    ("typeof", "typeof(IF(false, 1, 2L))", "bigint", "int"),
     ("datediff", "typeof(datediff(DATE'2024-01-02', DATE'2024-01-01'))", "int", "bigint"),
     ("date - date", "typeof(DATE'2024-01-02' - DATE'2024-01-01')", "interval day", "bigint"),
     ("percentile_approx", "(SELECT typeof(percentile_approx(1, 0.5)))", "int", "double"),
@@ -88,3 +91,10 @@ def test_sql_that_names_a_path_reads_timestamps_in_utc(spark, tmp_path, request)
     request.addfinalizer(lambda: spark.conf.set("spark.sql.session.timeZone", "UTC"))
     assert spark.read.format("delta").load(str(tmp_path)).select(F.hour("ts")).first()[0] == 21
     assert spark.sql(f"SELECT hour(ts) FROM delta.`{tmp_path}`").first()[0] == 2
+
+
+@pytest.mark.parametrize("value", ["'2024-01-02 03:04:05'", "DATE'2024-01-02'"])
+def test_date_trunc_gives_a_timestamp(spark, value):
+    frame = spark.sql(f"SELECT {value} AS at").select(F.date_trunc("day", "at").alias("day"))
+    assert frame.dtypes == [("day", "timestamp")]
+    assert frame.select(F.col("day").cast("string")).first()[0] == "2024-01-02 00:00:00"
