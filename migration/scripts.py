@@ -105,7 +105,7 @@ class _Notebook:
     def _run_sql(self, source: str) -> None:
         result = None
         for statement in list(statements(source, self.widgets)):
-            result = self._spark.sql(statement.text, statement.args or None)
+            result = self._spark.sql(statement)
         if result is not None and result.columns:
             vars(self._module)["_sqldf"] = result
             display(result)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from etlantic.sdk import Code, fault
 from migration.dbutils import Widgets
@@ -20,26 +19,25 @@ _REFERENCE = re.compile(r"\$\{([\w.]+)\}|\$(\w+)")
 _NAME_OR_NUMBER = re.compile(r"-?[\w.]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
-    text: str
-    args: dict[str, str]
-    """The values of its `:name` markers."""
-
-
-def statements(source: str, widgets: Widgets) -> Iterator[Statement]:
-    text, args = "", dict[str, str]()
+def statements(source: str, widgets: Widgets) -> Iterator[str]:
+    text = ""
     for token in _TOKEN.finditer(f"{source}\n;"):
         if token[0] == ";":
             if text.strip():
-                yield Statement(text.strip(), args)
-            text, args = "", {}
+                yield text.strip()
+            text = ""
         elif token["comment"]:
             text += " "
+        elif token["marker"] in widgets.values:
+            # Spark 4.3 with Delta's parser leaves the markers of `spark.sql(args=)` unbound.
+            text += f"'{_escaped(widgets.get(token['marker']))}'"
         else:
-            if token["marker"] in widgets.values:
-                args[token["marker"]] = widgets.get(token["marker"])
             text += _filled(token[0], token[0][0] if token["quoted"] else None, widgets)
+
+
+def _escaped(value: str) -> str:
+    """For a string literal. Braces too, or Spark would expand a `${...}` in the value."""
+    return re.sub(r"""[\\'"{]""", r"\\\g<0>", value)
 
 
 def _filled(text: str, quote: str | None, widgets: Widgets) -> str:
@@ -53,8 +51,7 @@ def _filled(text: str, quote: str | None, widgets: Widgets) -> str:
         if quote == "`":
             return value.replace("`", "``")
         if quote:
-            # Spark would expand a `${...}` of the value's own.
-            return re.sub(r"""[\\'"{]""", r"\\\g<0>", value)
+            return _escaped(value)
         if not _NAME_OR_NUMBER.fullmatch(value):
             message = f"The widget '{name}' stands unquoted in SQL, and is no name or number."
             raise fault(Code.INVALID_ARGUMENT, message, f"Write :{name} or '${{{name}}}'.")

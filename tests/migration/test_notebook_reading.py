@@ -87,8 +87,8 @@ def test_an_unreadable_file_is_named_with_the_cause(tmp_path, name, content, cau
 def test_sql_splits_only_at_real_semicolons():
     source = "SELECT ';', `a;b` -- it's; fine\nFROM t; /* ; */ ; SELECT /*+ hint */ raw:day, :day"
     first, second = statements(source, Widgets({"day": "1"}))
-    assert first.text.split() == ["SELECT", "';',", "`a;b`", "FROM", "t"]
-    assert (second.text, second.args) == ("SELECT /*+ hint */ raw:day, :day", {"day": "1"})
+    assert first.split() == ["SELECT", "';',", "`a;b`", "FROM", "t"]
+    assert second == "SELECT /*+ hint */ raw:day, '1'"
 
 
 def test_an_unquoted_widget_cannot_add_sql():
@@ -100,4 +100,4 @@ def test_an_unquoted_widget_cannot_add_sql():
 @given(value=st.lists(st.sampled_from([*"'\"\\;%é \n", "--", "${x}", ":v", "$v"])).map("".join))
 def test_a_widgets_value_reaches_sql_as_text(spark, value):
     [statement] = statements("""SELECT '${v}' a, "$v" b, :v c""", Widgets({"v": value}))
-    assert tuple(spark.sql(statement.text, statement.args).first()) == (value,) * 3
+    assert tuple(spark.sql(statement).first()) == (value,) * 3

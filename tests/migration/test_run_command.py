@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -153,8 +154,9 @@ class TestScripts:
 
 @pytest.mark.spark
 @pytest.mark.only("classic")
-def test_the_jvm_engine_reopens_the_warehouse(tmp_path):
+def test_the_jvm_engine_reopens_the_warehouse(tmp_path, monkeypatch):
     require(shutil.which("java"), "Spark on the JVM needs Java 17")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # It starts sooner.
     import pyarrow as pa
     from deltalake import DeltaTable, write_deltalake
 
@@ -167,4 +169,23 @@ def test_the_jvm_engine_reopens_the_warehouse(tmp_path):
     assert "Traceback" not in done.stderr
     [run] = json.loads(done.stdout)["runs"]
     assert run["metrics"]["total_rows_written"] == 1
-    assert sorted(DeltaTable(table).to_pyarrow_table()["id"].to_pylist()) == [1, 2, 3]
+    assert sorted(pa.table(DeltaTable(table).scan())["id"].to_pylist()) == [1, 2, 3]
+
+
+def test_a_terminal_gets_a_bar_that_ctrl_c_clears(tmp_path):
+    import pexpect
+
+    script = PIPELINE.replace("silvers: raw", "silvers: print('waiting') or time.sleep(30) or raw")
+    write(tmp_path / "job.py", "import time\n", script, "load('shop', [1])")
+    arguments = ["-m", "migration", "run", "job.py"]
+    settings = os.environ | {"TERM": "xterm"}
+    with pexpect.spawn(sys.executable, arguments, cwd=tmp_path, env=settings, timeout=60) as child:
+        child.expect("waiting")
+        child.expect_exact("[bold]clean")
+        child.sendintr()
+        rest = child.read().decode()
+    assert child.exitstatus == 1
+    assert "Initial run cancelled" in rest
+    assert "\x1b[?25h" in rest  # The cursor is back.
+    assert "Traceback" not in rest
+    assert not (tmp_path / "warehouse" / "shop.db" / "clean").exists()
