@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 from delta_plugin import CatalogStaging, CatalogTable
-from etlantic import Rule
+from etlantic import Profile, Rule
 from etlantic.sdk import Frame, Storage
 from sparkforge_compat import transforms
 from sparkforge_compat.rules import to_engine_rules
-from sparkforge_compat.spark import catalog_for, name_in, reads_any
+from sparkforge_compat.spark import can_checkpoint, catalog_for, name_in, reads_any
 from sparkforge_compat.steps import AnyStep, TableStep, Transform
 
 
@@ -51,6 +51,13 @@ class Backend(ABC):
     def running(self, written: Sequence[str]) -> AbstractContextManager[object]:
         """Surrounds a run that writes these tables."""
 
+    def holds_frames(self) -> bool:
+        """Whether the engine can fix rows, with no table, for as long as their frame lives."""
+        return False
+
+    def profile(self, schema: str, **more: Any) -> Profile:
+        return Profile(name="sparkforge", engine=self.engine, **self.settings(schema), **more)
+
 
 class SparkBackend(Backend):
     engine = "pyspark"
@@ -84,6 +91,9 @@ class SparkBackend(Backend):
         from sparkforge_compat.overrides import apply_override  # Needs PySpark, an extra.
 
         return partial(apply_override, step.schema_override)
+
+    def holds_frames(self) -> bool:
+        return can_checkpoint(self.spark)
 
     @contextmanager
     def running(self, written: Sequence[str]) -> Iterator[None]:

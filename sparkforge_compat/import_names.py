@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from importlib.machinery import ModuleSpec
 
 PACKAGES = ("pipeline_builder", "pipeline_builder_base")
@@ -21,6 +21,10 @@ class _Finder:
         self, name: str, path: "Sequence[str] | None" = None, target: object = None
     ) -> "ModuleSpec | None":
         package = name.partition(".")[0]
+        if name == "abstracts" and not any(self._others(name)):
+            from sparkforge_compat.left_out import explain_absence
+
+            raise ModuleNotFoundError(explain_absence(name), name=name)
         if package not in PACKAGES:
             return None
         if name == package:
@@ -34,9 +38,11 @@ class _Finder:
 
     def _found_elsewhere(self, name: str) -> bool:
         # A folder that an uninstall left behind gives a spec with no origin.
+        return any(spec is not None and spec.origin is not None for spec in self._others(name))
+
+    def _others(self, name: str) -> "Iterator[ModuleSpec | None]":
         others = (finder for finder in sys.meta_path if finder is not self)
-        specs = (finder.find_spec(name, None) for finder in others if hasattr(finder, "find_spec"))
-        return any(spec is not None and spec.origin is not None for spec in specs)
+        return (finder.find_spec(name, None) for finder in others if hasattr(finder, "find_spec"))
 
 
 def _is_ours(module: object) -> bool:

@@ -50,6 +50,11 @@ def node_names(step: AnyStep) -> list[str]:
     return [step.name, gate_of(step.name), *([sink_of(step.name)] if writes(step) else [])]
 
 
+def output_of(step: AnyStep) -> OutputRef:
+    """What later steps get: a written table whole, else the rows that passed the gate."""
+    return OutputRef(node_names(step)[-1])
+
+
 def table_of(step: AnyStep, config: PipelineConfig) -> str:
     """A bronze step has no table, but its quarantine is named as if it had."""
     name = step.name if isinstance(step, BronzeStep) else step.table_name
@@ -70,7 +75,7 @@ class Lowering:
         steps: Sequence[AnyStep],
         sources: Mapping[str, Any],
     ) -> None:
-        self._backend = backend
+        self.backend = backend
         self._config = config
         self._options = options
         self._sources = sources
@@ -113,15 +118,16 @@ class Lowering:
             asset = self._table(table_of(step, self._config), step)
             yield Source(name=step.name, asset=asset, if_absent=stand_in, in_order=True, **common)
         else:
-            implementation = self._backend.implementation(step, step.transform)
+            implementation = self.backend.implementation(step, step.transform)
             inputs, on_demand = self._inputs(step)
             yield Step(
                 name=step.name,
-                implementations={self._backend.engine: implementation},
+                implementations={self.backend.engine: implementation},
                 inputs=inputs,
                 on_demand=on_demand,
                 **common,
             )
+        common["part_of"] = step.name
         yield self._gate(step, common)
         if not isinstance(step, BronzeStep) and writes(step):
             yield self._sink(step, common)
@@ -135,7 +141,7 @@ class Lowering:
         return QualityGate(
             name=gate_of(step.name),
             input=OutputRef(step.name),
-            rules=self._backend.rules(step),
+            rules=self.backend.rules(step),
             policy=QualityPolicy(
                 layer,
                 self._config.thresholds.get_threshold(step.step_type) / 100,
@@ -143,8 +149,8 @@ class Lowering:
             ),
             on_failure=QualityAction.fail(keep_invalid=on_invalid == "keep"),
             invalid_output=self._table(quarantine) if on_invalid == "quarantine" else None,
-            columns=tuple(step.rules) if self._backend.rules_name_columns else (),
-            only_columns=writes(step) and self._backend.rules_name_columns,
+            columns=tuple(step.rules) if self.backend.rules_name_columns else (),
+            only_columns=writes(step) and self.backend.rules_name_columns and bool(step.rules),
             skip_absent=True,
             **common,
         )
@@ -159,7 +165,7 @@ class Lowering:
             write=step.extras.write(
                 appends=isinstance(step, SilverStep), newer=newer if newer in step.rules else None
             ),
-            prepare=self._backend.prepare(step),
+            prepare=self.backend.prepare(step),
             **common,
         )
 
@@ -196,12 +202,9 @@ class Lowering:
         return inputs, on_demand
 
     def _output(self, name: str) -> OutputRef:
-        """What later steps get: a written table whole, else the rows that passed the gate."""
         step = self._by_name.get(name)
-        if step is None:
-            return OutputRef(name)  # The planner reports it.
-        return OutputRef(sink_of(name) if writes(step) else gate_of(name))
+        return output_of(step) if step else OutputRef(name)  # The planner reports an unknown name.
 
     def _table(self, name: str, step: TableStep | None = None) -> str:
-        self.assets[name] = self._backend.table(name, step)
+        self.assets[name] = self.backend.table(name, step)
         return name

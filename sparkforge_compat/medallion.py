@@ -10,8 +10,9 @@ from sparkforge_compat.config import ExecutionMode, PipelineConfig
 from sparkforge_compat.errors import ConfigurationError, ExecutionError, SparkForgeError
 from sparkforge_compat.logging import PipelineLogger
 from sparkforge_compat.ordering import in_run_order
+from sparkforge_compat.results import ExecutionContext
 from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep
-from sparkforge_compat.validators import ExecutionContext, custom_problems, problems
+from sparkforge_compat.validators import custom_problems, problems
 
 
 class MedallionBuilder:
@@ -41,7 +42,10 @@ class MedallionBuilder:
         """Every problem found. With none, `execution_order` is set."""
         steps = self._steps()
         context = ExecutionContext(
-            ExecutionMode.VALIDATION_ONLY, datetime.now(), self.pipeline_id, self.config.schema
+            ExecutionMode.VALIDATION_ONLY,
+            datetime.now(),
+            pipeline_id=self.pipeline_id,
+            schema=self.schema,
         )
         found = [*problems(self.config, steps), *custom_problems(self.validators, steps, context)]
         self.execution_order = None if found else [step.name for step in in_run_order(steps)]

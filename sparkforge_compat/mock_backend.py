@@ -8,7 +8,8 @@ from typing import Any
 
 from etlantic.sdk import Code, Frame, Storage, fault, quoted
 from sparkforge_compat.backend import SparkBackend
-from sparkforge_compat.spark import catalog_for, name_in
+from sparkforge_compat.engine_config import functions_for
+from sparkforge_compat.spark import catalog_for, is_sparkless, name_in
 from sparkforge_compat.steps import TableStep
 
 
@@ -17,6 +18,9 @@ class MockBackend(SparkBackend):
 
     def settings(self, schema: str) -> Mapping[str, Any]:
         return {"engine_options": {"session": self.spark}, "concurrency": 1}
+
+    def holds_frames(self) -> bool:
+        return False
 
     def table(self, name: str, step: TableStep | None = None) -> Storage:
         table: Storage = catalog_for(self.spark).table(name_in(self.spark, name))
@@ -35,3 +39,8 @@ class MockBackend(SparkBackend):
         sources = names if set(names) == set(frame.columns) else frame.columns
         pairs = zip(map(self.functions.col, sources), fields, strict=True)
         return frame.select([column.cast(to.dataType).alias(to.name) for column, to in pairs])
+
+
+def backend_for(spark: Any, functions: Any = None) -> SparkBackend:
+    kind = MockBackend if is_sparkless(spark) else SparkBackend
+    return kind(spark, functions or functions_for(spark))

@@ -7,6 +7,8 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from sparkforge_compat.left_out import explain_absence
+
 SPARKFORGE_VERSION = "2.9.4"
 
 
@@ -25,7 +27,21 @@ _CONFIG = _from("config", "PipelineConfig ValidationThresholds") | _from(
     "report", "PipelineMetrics"
 )
 _MODEL_ERRORS = _from("errors", "PipelineConfigurationError PipelineExecutionError")
-_MODELS = _STEPS | _ENUMS | _CONFIG | _MODEL_ERRORS | _from("validators", "ExecutionContext")
+_RESULTS = _from("results", "ExecutionContext ExecutionResult StageStats StepResult")
+_BASE = _from("config", "BaseModel=Model ValidationThresholds")
+_TYPES = _from("annotations", "ColumnRule") | _from(
+    "steps",
+    "ColumnRules TransformFunction=Transform SilverTransformFunction=Transform "
+    "GoldTransformFunction=Transform",
+)
+_MODELS = (_STEPS | _ENUMS | _CONFIG | _MODEL_ERRORS | _RESULTS | _BASE | _TYPES) | _from(
+    "errors", "PipelineValidationError"
+)
+_DEBUG = _from("debug_session", "PipelineDebugSession")
+_CHECKS = _from(
+    "validation", "and_all_rules apply_column_rules assess_data_quality validate_dataframe_schema"
+)
+_CHECK_TOOLS = _from("validation", "get_dataframe_info") | _from("results", "safe_divide")
 _ERRORS = _from(
     "errors",
     "SparkForgeError ErrorCategory ErrorSeverity ValidationError PipelineValidationError "
@@ -66,21 +82,44 @@ MODULES: dict[str, dict[str, str]] = {
         "engine_config", "EngineConfig configure_engine get_engine reset_engine_state"
     ),
     "pipeline_builder.errors": _ERRORS | _ERROR_ALIASES,
-    "pipeline_builder.functions": _from("engine_config", "get_default_functions"),
+    "pipeline_builder.execution": _from(
+        "execution", "ExecutionEngine ExecutionResult StepExecutionResult StepStatus StepType"
+    )
+    | _from("errors", "ExecutionError")
+    | _from("config", "ExecutionMode"),
+    "pipeline_builder.functions": _from("engine_config", "get_default_functions")
+    | _from("annotations", "FunctionsProtocol"),
     "pipeline_builder.logging": _LOGGING,
     "pipeline_builder.models": _MODELS,
+    "pipeline_builder.models.base": _BASE,
+    "pipeline_builder.models.execution": _RESULTS,
+    "pipeline_builder.models.types": _TYPES,
     "pipeline_builder.models.enums": _ENUMS,
     "pipeline_builder.models.exceptions": _MODEL_ERRORS,
     "pipeline_builder.models.pipeline": _CONFIG,
     "pipeline_builder.models.steps": _STEPS,
-    "pipeline_builder.pipeline": _BUILDER | _RUNNER | _REPORT,
+    "pipeline_builder.performance": _from(
+        "performance",
+        "format_duration now_dt performance_monitor monitor_performance=performance_monitor "
+        "time_operation=performance_monitor",
+    ),
+    "pipeline_builder.pipeline": _BUILDER | _RUNNER | _REPORT | _DEBUG,
+    "pipeline_builder.pipeline.debug_session": _DEBUG,
     "pipeline_builder.pipeline.builder": _BUILDER,
     "pipeline_builder.pipeline.models": _REPORT,
     "pipeline_builder.pipeline.runner": _RUNNER,
     "pipeline_builder.sql_source": _SQL_SOURCES | _from("sources.reading", "read_sql_source"),
     "pipeline_builder.sql_source.models": _SQL_SOURCES,
     "pipeline_builder.sql_source.reader": _from("sources.reading", "read_sql_source"),
-    "pipeline_builder.validation": _from("validators", "StepValidator"),
+    "pipeline_builder.table_operations": _from(
+        "tables",
+        "drop_table fqn is_delta_lake_available read_table table_exists write_append_table "
+        "write_overwrite_table",
+    ),
+    "pipeline_builder.types": _TYPES,
+    "pipeline_builder.validation": _CHECKS | _CHECK_TOOLS | _from("validators", "StepValidator"),
+    "pipeline_builder.validation.data_validation": _CHECKS,
+    "pipeline_builder.validation.utils": _CHECK_TOOLS,
     "pipeline_builder.writer": _WRITER | _WRITER_MODELS | _WRITER_ERRORS,
     "pipeline_builder.writer.core": _WRITER | _WRITER_MODELS,
     "pipeline_builder.writer.exceptions": _WRITER_ERRORS,
@@ -89,6 +128,8 @@ MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder_base.errors": _ERRORS,
     "pipeline_builder_base.logging": _LOGGING,
     "pipeline_builder_base.models": _MODELS,
+    "pipeline_builder_base.models.enums": _ENUMS,
+    "pipeline_builder_base.models.exceptions": _MODEL_ERRORS,
     "pipeline_builder_base.writer": _WRITER_MODELS,
     "pipeline_builder_base.writer.exceptions": _WRITER_ERRORS,
     "pipeline_builder_base.writer.models": _WRITER_MODELS,
@@ -101,7 +142,9 @@ class _Loader(Loader):
 
         def find(name: str) -> object:
             if name not in names:
-                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+                if (inner := f"{module.__name__}.{name}") in MODULES:
+                    return import_module(inner)
+                raise AttributeError(_absence(inner))
             home, _, real = names[name].partition(":")
             return getattr(import_module(f"sparkforge_compat.{home}"), real)
 
@@ -109,7 +152,13 @@ class _Loader(Loader):
         vars(module).update(__getattr__=find, __dir__=lambda: list(names), __all__=public)
 
 
-def spec_for(name: str) -> ModuleSpec | None:
+def _absence(name: str) -> str:
+    last = name.rpartition(".")[2]
+    return explain_absence(name, next((home for home in MODULES if last in MODULES[home]), None))
+
+
+def spec_for(name: str) -> ModuleSpec:
+    """Python also asks here for a name that `from module import name` did not find."""
     if name not in MODULES:
-        return None
+        raise ModuleNotFoundError(_absence(name))
     return ModuleSpec(name, _Loader(), origin="sparkforge_compat", is_package=True)

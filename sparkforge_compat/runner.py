@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from etlantic import (
     Explanation,
     Graph,
+    MaterializationPolicy,
     Pipeline,
     PipelinePlan,
     Profile,
@@ -18,24 +19,39 @@ from etlantic import (
     RunInterrupted,
     RunRequest,
 )
-from etlantic.sdk import redact
-from sparkforge_compat.backend import Backend, SparkBackend
+from etlantic.sdk import Frame, redact
+from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig, ValidationThresholds
 from sparkforge_compat.engine_config import functions_for
+from sparkforge_compat.errors import ConfigurationError
+from sparkforge_compat.extent import Context, Part, StepParams, Whole
 from sparkforge_compat.extras import names
+from sparkforge_compat.left_out import explain_absence
 from sparkforge_compat.logging import PipelineLogger
-from sparkforge_compat.lowering import Lowering
-from sparkforge_compat.mock_backend import MockBackend
+from sparkforge_compat.lowering import Lowering, table_of
+from sparkforge_compat.mock_backend import backend_for
 from sparkforge_compat.report import PipelineMode, PipelineReport
 from sparkforge_compat.reporting import StepLog, to_report, unstarted_report
 from sparkforge_compat.requeue import Fix, Requeue
 from sparkforge_compat.sources.reading import read_ahead
-from sparkforge_compat.spark import is_sparkless
 from sparkforge_compat.staging import check_staging
-from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep
+from sparkforge_compat.steps import (
+    AnyStep,
+    BronzeStep,
+    ColumnRules,
+    GoldStep,
+    SilverStep,
+    TableStep,
+    Transform,
+)
 from sparkforge_compat.watching import WATCHERS
 
+if TYPE_CHECKING:
+    from sparkforge_compat.execution import ExecutionEngine
+
 Sources = Mapping[str, Any]
+Stepped = tuple[PipelineReport, Context]
+"""A report, and the frames by step name."""
 
 _INTENTS = {
     PipelineMode.INITIAL: RunIntent.INITIALIZE,
@@ -55,20 +71,25 @@ class PipelineRunner:
         gold_steps: dict[str, GoldStep] | None = None,
         logger: PipelineLogger | None = None,
         functions: Any = None,
-        *,
+        steps: Sequence[AnyStep] | None = None,
+        engine: object = None,
         execution_order: list[str] | None = None,
+        *,
         options: Options | None = None,
         backend: Backend | None = None,
     ) -> None:
+        if engine is not None:
+            raise ConfigurationError(explain_absence("PipelineRunner.engine"))
         self.spark = spark
         self.config = config
         self.bronze_steps = bronze_steps or {}
         self.silver_steps = silver_steps or {}
         self.gold_steps = gold_steps or {}
+        for step in steps or ():
+            getattr(self, f"{step.step_type.value}_steps")[step.name] = step
         self.logger = logger or PipelineLogger(verbose=config.verbose)
         self.functions = functions or (None if backend else functions_for(spark))
-        for_session = MockBackend if is_sparkless(spark) else SparkBackend
-        self.backend = backend or for_session(spark, self.functions)
+        self.backend = backend or backend_for(spark, self.functions)
         self.execution_order = execution_order
         self.options = options or Options()
         self.last_report: PipelineReport | None = None
@@ -105,27 +126,82 @@ class PipelineRunner:
         bronze_sources: Sources | None = None,
     ) -> PipelineReport:
         """Failures are in the report. Only Ctrl-C is raised, after the report is stored."""
+        return self.run_extent(Whole(bronze_sources), steps, mode)
+
+    def run_until(
+        self,
+        step_name: str,
+        steps: Sequence[AnyStep] | None = None,
+        mode: PipelineMode = PipelineMode.INITIAL,
+        bronze_sources: Sources | None = None,
+        step_params: StepParams | None = None,
+        write_outputs: bool = True,
+    ) -> Stepped:
+        """Run the steps in order, up to and including this one."""
+        context = self._with_sources({}, steps, bronze_sources)
+        part = Part(context=context, last=step_name, writes=write_outputs, params=step_params)
+        return self.run_extent(part, steps, mode), context
+
+    def run_step(
+        self,
+        step_name: str,
+        steps: Sequence[AnyStep] | None = None,
+        mode: PipelineMode = PipelineMode.INITIAL,
+        context: Context | None = None,
+        bronze_sources: Sources | None = None,
+        step_params: StepParams | None = None,
+        write_outputs: bool = True,
+        step_transform: Transform | None = None,
+        step_rules: ColumnRules | None = None,
+    ) -> Stepped:
+        """Run one step on the frames in `context`, or else on the earlier steps' tables."""
+        context = self._with_sources({} if context is None else context, steps, bronze_sources)
+        part = Part(context=context, writes=write_outputs, params=step_params, rules=step_rules)
+        return self._run_one(step_name, part, steps, mode, step_transform)
+
+    def rerun_step(
+        self,
+        step_name: str,
+        steps: Sequence[AnyStep] | None = None,
+        mode: PipelineMode = PipelineMode.INITIAL,
+        context: Context | None = None,
+        step_params: StepParams | None = None,
+        invalidate_downstream: bool = True,
+        write_outputs: bool = True,
+        step_transform: Transform | None = None,
+        step_rules: ColumnRules | None = None,
+    ) -> Stepped:
+        """As `run_step`, and remove the later steps' frames from `context`."""
+        context = {} if context is None else context
+        part = Part(context=context, writes=write_outputs, params=step_params, rules=step_rules)
+        part.forgets_later = invalidate_downstream
+        return self._run_one(step_name, part, steps, mode, step_transform)
+
+    def run_extent(
+        self, extent: Whole, steps: Sequence[AnyStep] | None, mode: object
+    ) -> PipelineReport:
+        """Every kind of run comes through here."""
         mode, started = _as_mode(mode), datetime.now()
+        request = _request(mode, extent.writes)
         try:
-            steps, unread = read_ahead(self.spark, steps, bronze_sources or {})
+            chosen = extent.choose(self._in_order(steps), request.intent, self._stored)
+            chosen, unread = read_ahead(self.spark, chosen, extent.sources)
             for warning in unread:
                 self.logger.warning(warning)
-            lowering = self._lower(steps, bronze_sources)
-            written = () if mode is PipelineMode.VALIDATION_ONLY else lowering.written
-            if written and self.options.staging_schema:
+            lowering = self._lower(chosen, extent.sources)
+            if request.writes and lowering.written and self.options.staging_schema:
                 check_staging(self.spark, self.options.staging_schema)
-            with self.backend.running(written):
-                result = Pipeline.from_graph(lowering.graph).run(
-                    self._profile(lowering), _request(mode)
-                )
+            with self.backend.running(lowering.written if request.writes else ()):
+                result = extent.run(lowering, self._profile(lowering), request)
         except RunInterrupted as interrupt:
-            self._deliver(to_report(interrupt.result, lowering.steps, self.config, mode))
+            reported = extent.reported(lowering, interrupt.result)
+            self._deliver(to_report(interrupt.result, reported, self.config, mode))
             raise
         except Exception as error:  # noqa: BLE001 - SparkForge's runs return their failures
             message = redact(f"The run could not start: {error}")
             self.logger.error(message)
             return self._deliver(unstarted_report(started, mode, message))
-        report = to_report(result, lowering.steps, self.config, mode)
+        report = to_report(result, extent.reported(lowering, result), self.config, mode)
         report.warnings[:0] = unread
         return self._deliver(report)
 
@@ -147,13 +223,19 @@ class PipelineRunner:
         return self.last_report
 
     @property
+    def execution_engine(self) -> ExecutionEngine:
+        from sparkforge_compat.execution import ExecutionEngine  # Which is built on this class.
+
+        return ExecutionEngine(self.spark, self.config, self.logger, self.functions)
+
+    @property
     def graph(self) -> Graph:
         """The ETLantic nodes that the steps translate to."""
-        return self._lower(self._steps(), None).graph
+        return self._lower(self._in_order(), None).graph
 
     def plan(self, mode: PipelineMode | str = PipelineMode.INITIAL) -> PipelinePlan:
         """What a run in this mode would do. Reads no data."""
-        lowering = self._lower(self._steps(), None)
+        lowering = self._lower(self._in_order(), None)
         return Pipeline.from_graph(lowering.graph).plan(
             self._profile(lowering), _request(_as_mode(mode))
         )
@@ -178,20 +260,47 @@ class PipelineRunner:
     def _steps(self) -> list[AnyStep]:
         return [*self.bronze_steps.values(), *self.silver_steps.values(), *self.gold_steps.values()]
 
-    def _lower(self, steps: Sequence[AnyStep], sources: Sources | None) -> Lowering:
+    def _in_order(self, steps: Sequence[AnyStep] | None = None) -> list[AnyStep]:
         place = {name: index for index, name in enumerate(self.execution_order or ())}
-        ordered = sorted(steps, key=lambda step: place.get(step.name, len(place)))
-        return Lowering(self.backend, self.config, self.options, ordered, sources or {})
+        listed = self._steps() if steps is None else steps
+        return sorted(listed, key=lambda step: place.get(step.name, len(place)))
+
+    def _with_sources(
+        self, context: Context, steps: Sequence[AnyStep] | None, sources: Sources | None
+    ) -> Context:
+        bronzes = {step.name for step in self._in_order(steps) if isinstance(step, BronzeStep)}
+        context.update({name: frame for name, frame in (sources or {}).items() if name in bronzes})
+        return context
+
+    def _run_one(
+        self,
+        name: str,
+        part: Part,
+        steps: Sequence[AnyStep] | None,
+        mode: PipelineMode,
+        transform: Transform | None,
+    ) -> Stepped:
+        for step in self._in_order(steps):
+            if step.name == name and transform is not None:
+                if isinstance(step, BronzeStep):
+                    raise ValueError(f"Step '{name}' does not support a transform override")
+                step.transform = transform
+        part.first = part.last = name
+        return self.run_extent(part, steps, mode), part.context
+
+    def _stored(self, step: TableStep) -> Frame | None:
+        engine = self.backend.profile(self.config.schema).start_engine()
+        table = self.backend.table(table_of(step, self.config), step)
+        return table.read(engine) if table.exists(engine) else None
+
+    def _lower(self, steps: Sequence[AnyStep], sources: Sources | None) -> Lowering:
+        return Lowering(self.backend, self.config, self.options, steps, sources or {})
 
     def _profile(self, lowering: Lowering) -> Profile:
         watching = (watcher.on_event for watcher in WATCHERS if watcher.on_event)
-        return Profile(
-            name="sparkforge",
-            engine=self.backend.engine,
-            assets=lowering.assets,
-            consumers=(StepLog(self.logger, lowering.steps, self.config), *watching),
-            **self.backend.settings(self.options.staging_schema or self.config.schema),
-        )
+        staging = self.options.staging_schema or self.config.schema
+        consumers = (StepLog(self.logger, lowering.steps, self.config), *watching)
+        return self.backend.profile(staging, assets=lowering.assets, consumers=consumers)
 
     def _deliver(self, report: PipelineReport) -> PipelineReport:
         self.last_report = report
@@ -206,5 +315,5 @@ def _as_mode(mode: object) -> PipelineMode:
     return PipelineMode(getattr(mode, "value", mode))
 
 
-def _request(mode: PipelineMode) -> RunRequest:
-    return RunRequest(intent=_INTENTS[mode])
+def _request(mode: PipelineMode, writes: bool = True) -> RunRequest:
+    return RunRequest(intent=_INTENTS[mode], materialization=MaterializationPolicy(writes))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Any
 
 from delta_plugin import TableName, catalog_of
@@ -13,6 +14,14 @@ from etlantic.sdk import needs_extra
 def is_sparkless(spark: object) -> bool:
     kind = type(spark)
     return kind.__module__.startswith("sparkless.") or kind.__name__ == "PySparkSession"
+
+
+def session_of(frame: Any) -> Any:
+    """The mock's frames do not know their session."""
+    if hasattr(type(frame), "sparkSession"):
+        return frame.sparkSession
+    with needs_extra("sparkless"):
+        return import_module("sparkless.sql").SparkSession.builder.getOrCreate()
 
 
 def catalog_for(spark: Any) -> Any:
@@ -60,6 +69,18 @@ def schema_exists(spark: Any, schema: str) -> bool:
 
 def table_exists(spark: Any, name: str) -> bool:
     return bool(catalog_for(spark).exists(name_in(spark, name)))
+
+
+def can_checkpoint(spark: Any) -> bool:
+    """Serverless refuses to, and Spark Connect 3.5 cannot."""
+    from pyspark.errors import PySparkException
+
+    try:
+        if "_jsparkSession" not in vars(spark):
+            spark.range(0).localCheckpoint()
+    except PySparkException:
+        return False
+    return True
 
 
 def reads_any(frame: Any, tables: Iterable[str]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
+from functools import partial
 from typing import Any
 
 from sparkforge_compat.steps import Transform
@@ -45,10 +46,23 @@ class _Frames(dict[str, Any]):
 
 
 def wants_prior_golds(transform: Transform) -> bool:
+    return "prior_golds" in _parameters(transform)
+
+
+def with_params(transform: Transform, params: Mapping[str, Any]) -> Transform:
+    """They go in a parameter named `params`, else in `**kwargs`, else nowhere."""
+    parameters = _parameters(transform)
+    keywords = [name for name, each in parameters.items() if each.kind is each.VAR_KEYWORD]
+    if "params" in parameters.keys() - keywords:
+        return partial(transform, params=params)
+    return partial(transform, **params) if keywords else transform
+
+
+def _parameters(transform: Transform) -> Mapping[str, inspect.Parameter]:
     try:
-        return "prior_golds" in inspect.signature(transform).parameters
+        return inspect.signature(transform).parameters
     except ValueError:
-        return False  # A built-in with no signature names no parameter.
+        return {}  # A built-in with no signature names no parameter.
 
 
 def as_implementation(transform: Transform, spark: Any) -> Callable[..., Any]:

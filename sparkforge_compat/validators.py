@@ -4,24 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from delta_plugin import TableName
 from etlantic import DiagnosticError
-from sparkforge_compat.config import ExecutionMode, Model, PipelineConfig
+from sparkforge_compat.config import PipelineConfig
 from sparkforge_compat.ordering import in_run_order
+from sparkforge_compat.results import ExecutionContext
 from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep
-
-
-@dataclass
-class ExecutionContext(Model):
-    mode: ExecutionMode
-    start_time: datetime
-    pipeline_id: str = "unknown"
-    schema: str = "default"
-    config: dict[str, Any] = field(default_factory=dict)
 
 
 class StepValidator:

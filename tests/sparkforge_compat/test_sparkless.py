@@ -114,3 +114,17 @@ def test_configuring_the_mock_gives_its_names(mock):
 def test_the_session_decides_not_what_was_configured(mock, spark):
     configure_engine(spark=mock)
     assert PipelineBuilder(spark=spark, schema="s").functions.__name__.startswith("pyspark")
+
+
+def test_stepwise_runs_and_helpers_work_on_the_mock(mock):
+    from pipeline_builder import table_operations as tables
+    from pipeline_builder.validation import apply_column_rules
+
+    pipeline, sources = pipeline_of(mock, builder=NO_THRESHOLDS), source(mock, (1, 1), (None, 2))
+    _, context = pipeline.run_until("clean", bronze_sources=sources, write_outputs=False)
+    ok(pipeline.run_step("totals", context=context)[0])
+    assert values(mock, "Shop.totals", "n") == [1]
+    valid, invalid, _ = apply_column_rules(sources["raw"], {"id": ["not_null"]}, "bronze", "raw")
+    assert tables.write_overwrite_table(valid, "Shop.Valid") == invalid.count() == 1
+    assert tables.read_table(mock, "Shop.Valid").columns == ["id"]
+    assert [tables.drop_table(mock, "Shop.Valid") for _ in range(2)] == [True, False]

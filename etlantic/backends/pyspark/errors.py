@@ -31,6 +31,7 @@ def classify(error: BaseException) -> Failure:
         ]
         if raised := _WORKER_ERROR.findall(text):
             return Failure(raised[-1][:_MAX_LENGTH], kind, lines[-1] if lines else None)
-    if type(error).__name__ == "Py4JJavaError" and (causes := _WRAPPERS.findall(text)):
+    wraps = type(error).__name__ == "Py4JJavaError" or text.startswith("[TASK_WRITE_FAILED]")
+    if wraps and (causes := _WRAPPERS.findall(text)):
         text = causes[-1]
     return Failure(f"{type(error).__name__}: {_NOISE.split(text)[0].strip()[:_MAX_LENGTH]}", kind)
