@@ -1,5 +1,6 @@
 """ETLantic: model a pipeline as a typed graph, plan it for an environment, and run it."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from etlantic.analysis import stable_order
@@ -16,7 +17,6 @@ from etlantic.authoring import (
     Unique,
 )
 from etlantic.config import load_profile
-from etlantic.debug import DebugSession
 from etlantic.diagnostics import (
     Code,
     Diagnostic,
@@ -164,13 +164,15 @@ __all__ = [
     "trends",
 ]
 
+_LOADED_ON_USE = {"Data": "etlantic.authoring.data", "DebugSession": "etlantic.debug"}
+"""pydantic and the runtime would more than double the time to import this package."""
+
 if TYPE_CHECKING:
     from etlantic.authoring.data import Data
+    from etlantic.debug import DebugSession
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "Data":
+        if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'etlantic' has no attribute '{name}'")
-        from etlantic.authoring.data import Data  # pydantic would double our import time.
-
-        return Data
+        return getattr(import_module(_LOADED_ON_USE[name]), name)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from etlantic.analysis import check_structure
 from etlantic.authoring import Assembly, Lowered, lower
 from etlantic.config import load_profile
-from etlantic.debug import DebugSession
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Phase, Severity, fault
 from etlantic.graph import Graph, QualityGate
-from etlantic.launch import launch
 from etlantic.plan import Explanation, PipelinePlan, RunRequest
 from etlantic.planner import check, make_plan
 from etlantic.results import PipelineRunResult
 from etlantic.sdk import Profile
+
+if TYPE_CHECKING:  # The runtime is loaded by the first run, not by importing a pipeline.
+    from etlantic.debug import DebugSession
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +86,8 @@ class Pipeline(Assembly):
         cls, profile: Profile | str = "local", request: RunRequest | None = None
     ) -> PipelineRunResult:
         """Raises for a pipeline that cannot be planned. Later failures are in the result."""
+        from etlantic.launch import launch
+
         return launch(*cls._prepared(profile, request)).execute()
 
     @classmethod
@@ -93,6 +96,8 @@ class Pipeline(Assembly):
     ) -> PipelineRunResult:
         """`run` without blocking the event loop. Cancelling the task cancels the run."""
         import asyncio  # Already loaded by whoever awaits this; others are spared the time.
+
+        from etlantic.launch import launch
 
         run = launch(*cls._prepared(profile, request), asyncio.get_running_loop())
         running = asyncio.ensure_future(asyncio.to_thread(run.execute))
@@ -108,6 +113,8 @@ class Pipeline(Assembly):
         cls, profile: Profile | str = "local", request: RunRequest | None = None
     ) -> DebugSession:
         """Run piece by piece. Nothing is written unless `request` is given and allows it."""
+        from etlantic.debug import DebugSession
+
         graph, profile, _ = cls._prepared(profile, request)
         return DebugSession(graph, profile, request)
 
@@ -137,14 +144,9 @@ def _resolved(profile: Profile | str) -> Profile:
 def _validate(
     lowered: Lowered, profile: Profile | None, request: RunRequest | None
 ) -> ValidationReport:
-    found = list(lowered.diagnostics)
-    try:
-        graph = lowered.graph
-        found += (
-            check(graph, profile, request or RunRequest()) if profile else check_structure(graph)
-        )
-    except DiagnosticError as error:  # Such as an engine that is not installed.
-        found += (*check_structure(graph), *error.diagnostics)
+    graph, request = lowered.graph, request or RunRequest()
+    planned = check(graph, profile, request) if profile else check_structure(graph)
+    found = [*lowered.diagnostics, *planned]
     order = list(Phase)
     return ValidationReport(tuple(sorted(found, key=lambda one: order.index(one.phase))))
 

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,10 @@ from etlantic.targets import load_target
 
 FILE_NAME = "etlantic.toml"
 _TEMPLATES: Mapping[str, Callable[..., Profile]] = {
-    "local": partial(Profile, engine="polars"),
+    "local": Profile.development,
+    "development": Profile.development,
+    "testing": Profile.testing,
+    "production": Profile.production,
 }
 _SETTINGS: Mapping[str, type | tuple[type, ...]] = {
     "template": str,

@@ -14,6 +14,7 @@ from types import FrameType
 
 _OUR_PACKAGES = frozenset({"etlantic", "delta_plugin", "sparkforge_compat", "migration"})
 _LIBRARIES = frozenset({"pyspark", "py4j"})  # Clusters keep these outside site-packages.
+_NOT_CALLERS = _OUR_PACKAGES | sys.stdlib_module_names | {"pydantic"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ def caller_location() -> SourceLocation | None:
     """The innermost line on the stack that is not ours."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if _package(frame) not in _OUR_PACKAGES and _package(frame) not in sys.stdlib_module_names:
+        if _package(frame) not in _NOT_CALLERS:
             return SourceLocation(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return None

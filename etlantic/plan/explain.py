@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from etlantic.diagnostics import Diagnostic
 from etlantic.graph import Persistence, StrategyKind
@@ -15,6 +15,7 @@ from etlantic.plan.model import (
     Unit,
     UnitKind,
 )
+from etlantic.serialization import NOT_SERIALIZED
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +41,16 @@ class Explanation:
     """Nodes at which rows are stored, cached or handed to another engine."""
     capability_fallbacks: tuple[str, ...] = ()
     findings: tuple[Diagnostic, ...] = ()
+    planned: Sequence[PlannedNode] = field(default=(), compare=False, metadata=NOT_SERIALIZED)
+    """The plan's own nodes, to draw."""
 
     def __getitem__(self, name: str) -> ExplainedNode:
         return {node.name: node for node in self.nodes}[name]
+
+    def _repr_html_(self, in_full: bool = True) -> str:
+        from etlantic.plan.html import explanation_html  # Only notebooks pay for this.
+
+        return explanation_html(self, in_full)
 
     def __repr__(self) -> str:
         lines = [self.title]
@@ -83,6 +91,7 @@ def explain(
         materialization_boundaries=tuple(node.name for node in nodes if _materializes(node)),
         capability_fallbacks=fallbacks,
         findings=findings,
+        planned=nodes,
     )
 
 

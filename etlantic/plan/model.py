@@ -113,6 +113,7 @@ class PlannedNode:
     """The outputs that are cached or stored, by port."""
     gate: PlannedGate | None = None
     write: PlannedWrite | None = None
+    part_of: str | None = None
     narrowed_for: str | None = None
     """The sink whose increment this node reads, in place of that whole input."""
 

@@ -51,6 +51,9 @@ class PipelinePlan:
         title = f"Plan {self.id} for '{self.pipeline}': {self.intent}, profile '{self.profile}'"
         return explain(title, self.nodes, self.units, self.fallbacks, self.findings)
 
+    def _repr_html_(self) -> str:
+        return self.explain()._repr_html_(in_full=False)
+
     def to_dict(self) -> dict[str, Any]:
         return serialization.to_data(self)
 

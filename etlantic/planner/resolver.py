@@ -41,6 +41,7 @@ from etlantic.planner.selection import AtHand, decide
 from etlantic.planner.writes import check_write, resolve_write
 from etlantic.sdk import Profile
 
+_MOST_STEPS_REDONE = 4
 _KINDS: Mapping[type, Any] = {Source: "source", Step: "step", QualityGate: "gate", Sink: "sink"}
 
 
@@ -108,6 +109,7 @@ class Resolver:
         details: dict[str, Any] = self._details(node) if disposition is Disposition.INCLUDED else {}
         if isinstance(node, Source | Sink) and self.profile.binds(node.asset):
             details["binding"] = self.profile.storage(node.asset).binding
+        details["part_of"] = node.part_of
         kind = next(kind for base, kind in _KINDS.items() if isinstance(node, base))
         tags, engine = tuple(sorted(node.tags)), self.engines[node.name]
         return PlannedNode(
@@ -163,6 +165,8 @@ class Resolver:
         return node
 
     def _persisted(self, node: Node) -> tuple[tuple[str, Persistence], ...]:
+        if node.name in self._checkpoints:
+            return (("result", Persistence.CACHE),)
         if not (self.graph.persist or self.profile.persistence):
             return ()
         computed = isinstance(node, Step | QualityGate) and isinstance(self._feeder(node), Step)
@@ -205,6 +209,27 @@ class Resolver:
             return None
         apart = self.engines[only] != self.engines[gate.name] or only in self._narrowed
         return None if apart or self._persisted(gate) else only
+
+    @cached_property
+    def _checkpoints(self) -> set[str]:
+        """A lazy engine redoes all earlier steps to check a contract. These cut long chains."""
+        found: set[str] = set()
+        redone: dict[str, int] = {}
+        for node in self.running:
+            before = sum(redone.get(ref.node, 0) for ref in node.upstream)
+            redone[node.name] = 0 if isinstance(node, Sink) else before + isinstance(node, Step)
+            if (
+                redone[node.name] >= _MOST_STEPS_REDONE
+                and isinstance(node, QualityGate)
+                and node.contract
+                and node.result not in self.graph.persist
+                and any(
+                    isinstance(self.graph[one], Step) for one in self.graph.consumers[node.name]
+                )
+            ):
+                found.add(node.name)
+                redone[node.name] = 0
+        return found
 
     @cached_property
     def _readers(self) -> Counter[OutputRef]:

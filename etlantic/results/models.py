@@ -109,6 +109,9 @@ class StepRunResult:
     status: Status
     started_at: datetime
     finished_at: datetime
+    inputs: tuple[str, ...] = ()
+    """The nodes that it reads."""
+    part_of: str | None = None
     attempts: int = 1
     job: str | None = None
     """What finds this run's jobs in the engine, such as a Spark job tag."""
@@ -163,6 +166,11 @@ class PipelineRunResult:
         if errors := self.errors:
             raise DiagnosticError(*errors) from errors[0].cause
         return self
+
+    def _repr_html_(self) -> str:
+        from etlantic.results.summary import result_html  # Only notebooks pay for this.
+
+        return result_html(self)
 
     def to_dict(self) -> dict[str, Any]:
         return serialization.to_data(self)

@@ -205,6 +205,8 @@ class Journal:
             status=status,
             started_at=entry.started_at,
             finished_at=datetime.now(UTC),
+            inputs=tuple(ref.node for ref in planned.inputs),
+            part_of=planned.part_of,
             attempts=entry.attempt if planned.runs else 0,
             job=self.links.get(planned.engine) if planned.runs else None,
             parameters=planned.parameters,

@@ -1,0 +1,85 @@
+"""`etlantic validate`, `plan` and `run`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from etlantic import serialization
+from etlantic.cli.options import job_of, run_options
+from etlantic.cli.output import FAILED, WRONG_USE, Output, report_data
+from etlantic.cli.progress import progress
+from etlantic.diagnostics import Severity
+from etlantic.results import PipelineRunResult, RunInterrupted
+from etlantic.results.summary import HEADINGS, headline, row_of
+
+
+@click.command()
+@run_options
+def validate(as_json: bool, **flags: Any) -> None:
+    """Report every fault that can be found without data."""
+    output = Output(as_json)
+    with output.ending_with(WRONG_USE):
+        job = job_of(flags)
+        report = job.pipeline.validate(job.profile, job.request)
+    if as_json:
+        output.json(report_data(report.diagnostics))
+    else:
+        output.diagnostics(report.diagnostics)
+        verdict = "is valid" if report.valid else f"has {len(report.errors)} error(s)"
+        output.text(f"{flags['target']} {verdict} for profile '{job.profile.name}'.")
+    raise SystemExit(0 if report.valid else FAILED)
+
+
+@click.command()
+@run_options
+@click.option("--explain", is_flag=True, help="Say in words what each node will do, and why.")
+def plan(as_json: bool, explain: bool, **flags: Any) -> None:
+    """Show what a run would do, touching no data."""
+    output = Output(as_json)
+    with output.ending_with(WRONG_USE):
+        job = job_of(flags)
+    with output.ending_with(FAILED):
+        made = job.pipeline.plan(job.profile, job.request)
+    explanation = made.explain()
+    if as_json:
+        output.json(serialization.to_data(explanation if explain else made))
+    elif explain:
+        output.text(repr(explanation))
+    else:
+        output.text(explanation.title)
+        rows = (
+            (node.name, node.kind, node.engine, node.disposition, node.binding)
+            for node in made.nodes
+        )
+        output.table(["Node", "Kind", "Engine", "In this run", "Asset"], rows)
+        output.diagnostics(explanation.findings)
+
+
+@click.command()
+@run_options
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+def run(as_json: bool, quiet: bool, **flags: Any) -> None:
+    """Run a pipeline, and add the result to its history."""
+    output = Output(as_json)
+    with output.ending_with(WRONG_USE):
+        job = job_of(flags)
+    try:
+        with output.ending_with(FAILED), progress(quiet) as watchers:
+            profile = replace(job.profile, consumers=(*job.profile.consumers, *watchers))
+            result = job.pipeline.run(profile, job.request)
+    except RunInterrupted as interrupt:
+        result = interrupt.result
+    show_result(output, result)
+    raise SystemExit(0 if result.success else FAILED)
+
+
+def show_result(output: Output, result: PipelineRunResult) -> None:
+    if output.as_json:
+        output.json(result.to_dict())
+        return
+    output.table(HEADINGS, map(row_of, result.steps))
+    output.diagnostics(each for each in result.diagnostics if each.severity is not Severity.INFO)
+    output.text(f"{headline(result)} (run {result.run_id})")
