@@ -3,9 +3,11 @@
 python benchmarks/typed.py
 """
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 from pydantic import Field
@@ -71,8 +73,11 @@ def median_ms(work, repeats):
 
 
 def python_ms(*arguments):
-    command = [sys.executable, *arguments]
-    return median_ms(lambda: subprocess.run(command, check=True, capture_output=True), 7)
+    """With bytecode cached, as it is for an installed package."""
+    with tempfile.TemporaryDirectory() as cache:
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        command = [sys.executable, *arguments]
+        return median_ms(lambda: subprocess.check_output(command, env=env), 7)
 
 
 def planning_ms(steps):

@@ -46,16 +46,6 @@ from etlantic.graph import (
     WriteIntent,
     WriteMode,
 )
-from etlantic.history import (
-    Anomaly,
-    Direction,
-    JsonLinesHistory,
-    Metric,
-    OpenLineage,
-    Trend,
-    anomalies,
-    trends,
-)
 from etlantic.plan import (
     Cancellation,
     DatasetBinding,
@@ -164,12 +154,38 @@ __all__ = [
     "trends",
 ]
 
-_LOADED_ON_USE = {"Data": "etlantic.authoring.data", "DebugSession": "etlantic.debug"}
-"""pydantic and the runtime would more than double the time to import this package."""
+_LOADED_ON_USE = {
+    "Data": "etlantic.authoring.data",
+    "DebugSession": "etlantic.debug",
+    **dict.fromkeys(
+        (
+            "Anomaly",
+            "Direction",
+            "JsonLinesHistory",
+            "Metric",
+            "OpenLineage",
+            "Trend",
+            "anomalies",
+            "trends",
+        ),
+        "etlantic.history",
+    ),
+}
+"""pydantic, the runtime and history would more than double the time to import this package."""
 
 if TYPE_CHECKING:
     from etlantic.authoring.data import Data
     from etlantic.debug import DebugSession
+    from etlantic.history import (
+        Anomaly,
+        Direction,
+        JsonLinesHistory,
+        Metric,
+        OpenLineage,
+        Trend,
+        anomalies,
+        trends,
+    )
 else:
 
     def __getattr__(name: str) -> object:

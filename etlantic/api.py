@@ -12,11 +12,10 @@ from etlantic.config import load_profile
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Phase, Severity, fault
 from etlantic.graph import Graph, QualityGate
 from etlantic.plan import Explanation, PipelinePlan, RunRequest
-from etlantic.planner import check, make_plan
 from etlantic.results import PipelineRunResult
 from etlantic.sdk import Profile
 
-if TYPE_CHECKING:  # The runtime is loaded by the first run, not by importing a pipeline.
+if TYPE_CHECKING:  # Importing a pipeline loads neither the planner nor the runtime.
     from etlantic.debug import DebugSession
 
 
@@ -73,6 +72,8 @@ class Pipeline(Assembly):
     def plan(
         cls, profile: Profile | str = "local", request: RunRequest | None = None
     ) -> PipelinePlan:
+        from etlantic.planner import make_plan
+
         return make_plan(*cls._prepared(profile, request))
 
     @classmethod
@@ -144,6 +145,8 @@ def _resolved(profile: Profile | str) -> Profile:
 def _validate(
     lowered: Lowered, profile: Profile | None, request: RunRequest | None
 ) -> ValidationReport:
+    from etlantic.planner import check
+
     graph, request = lowered.graph, request or RunRequest()
     planned = check(graph, profile, request) if profile else check_structure(graph)
     found = [*lowered.diagnostics, *planned]

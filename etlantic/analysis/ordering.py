@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError
@@ -17,9 +17,11 @@ class Cycle(DiagnosticError):
         self.path = path
 
 
-def stable_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
+def stable_order(needs: Mapping[str, Collection[str]]) -> list[str]:
     """Of the names whose needs are met, always the one declared first. Raises `Cycle`."""
     position = {name: index for index, name in enumerate(needs)}
+    if all(position[need] < at for name, at in position.items() for need in needs[name]):
+        return list(needs)
     sorter = TopologicalSorter(needs)
     try:
         sorter.prepare()

@@ -13,7 +13,6 @@ from etlantic.cli.options import json_option, profile_of, profile_option
 from etlantic.cli.output import WRONG_USE, Output
 from etlantic.cli.pipelines import show_result
 from etlantic.diagnostics import Code, fault
-from etlantic.history import Direction, anomalies, trends
 from etlantic.results import PipelineRunResult
 from etlantic.results.summary import rows_written
 from etlantic.targets import load_target
@@ -44,6 +43,8 @@ def history(
 
 
 def _show_runs(output: Output, runs: Sequence[PipelineRunResult]) -> None:
+    from etlantic.history import Direction, anomalies, trends
+
     moving = [trend for trend in trends(runs) if trend.direction is not Direction.STEADY]
     found: dict[str, Sequence[object]] = {"trends": moving, "anomalies": anomalies(runs)}
     if output.as_json:

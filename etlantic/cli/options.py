@@ -16,7 +16,6 @@ from etlantic.api import Pipeline
 from etlantic.config import find_config, load_profile
 from etlantic.diagnostics import Code, fault
 from etlantic.graph import Graph, Step
-from etlantic.history import JsonLinesHistory
 from etlantic.plan import MaterializationPolicy, RunIntent, RunRequest, RunSelection
 from etlantic.sdk import Profile
 from etlantic.targets import load_target
@@ -113,6 +112,8 @@ def job_of(flags: Mapping[str, Any]) -> Job:
 
 def profile_of(flags: Mapping[str, Any]) -> Profile:
     """With a history in the project's folder, unless it has one of its own."""
+    from etlantic.history import JsonLinesHistory
+
     name = flags["profile"] or "local"
     profile: Profile = load_target(name, Profile) if ":" in name else load_profile(name)
     if (engine := flags.get("engine")) not in (None, profile.engine):
