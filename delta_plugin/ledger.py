@@ -76,7 +76,7 @@ ReadHistory = Callable[[int | None], Sequence[Entry]]
 """The newest commits, newest first, up to a limit."""
 
 
-def _in_effect(entries: Sequence[Entry]) -> Iterator[Entry]:
+def in_effect(entries: Sequence[Entry]) -> Iterator[Entry]:
     """Leave out the commits that a RESTORE undid. One by timestamp counts as an overwrite, since
     the log says neither which version came back nor in which zone the time was given."""
     limit = None
@@ -92,7 +92,7 @@ class Ledger:
     is_from_copy = False
 
     def __init__(self, entries: Sequence[Entry] = ()) -> None:
-        self._entries = list(_in_effect(entries))
+        self._entries = list(in_effect(entries))
         self._newest = next((entry.record for entry in entries if entry.record), None)
         self.version = entries[0].version if entries else None
         self.records = [entry.record for entry in self._entries if entry.record]
