@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSystem
 from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.readwriter import DataFrameReader
@@ -25,6 +27,20 @@ def in_session_zone(frame: Any) -> Any:
     return cast
 
 
+def with_spark_timestamps(frame: Any) -> Any:
+    """Spark writes timestamps to Parquet as INT96, which Sail takes for wall-clock readings."""
+    unzoned = [field.name for field in frame.schema if field.dataType.typeName() == "timestamp_ntz"]
+    files = frame.inputFiles() if unzoned else []
+    if not files:
+        return frame
+    filesystem, path = FileSystem.from_uri(files[0])
+    stored = pq.read_metadata(path, filesystem=filesystem).schema
+    instants = {column.path for column in stored if column.physical_type == "INT96"}
+    # Given a timestamp, this keeps its microseconds; a cast would read it in the session's zone.
+    casts = {name: F.timestamp_micros(F.col(quote(name))) for name in unzoned if name in instants}
+    return frame.withColumns(casts) if casts else frame
+
+
 def known_spelling(session: Any, name: str) -> str:
     """Sail's catalog is case-sensitive and Spark's is not, so names are stored in lower case."""
     if "." not in name or "/" in name:
@@ -38,7 +54,9 @@ class Reader(DataFrameReader):
     def load(self, path: Any = None, format: str | None = None, *args: Any, **options: Any) -> Any:
         if isinstance(path, str) and (format or self._format) == "delta":
             path = vars(self._client)["delta_catalog"].paths.for_sail(path)
-        return in_session_zone(super().load(path, format, *args, **options))
+        frame = super().load(path, format, *args, **options)
+        inferred = (format or self._format or "parquet") == "parquet" and not self._schema
+        return in_session_zone(with_spark_timestamps(frame) if inferred else frame)
 
     def table(self, tableName: str) -> Any:
         frame = super().table(known_spelling(self._client, tableName))

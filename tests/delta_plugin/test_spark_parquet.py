@@ -1,0 +1,28 @@
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+def test_timestamps_that_spark_wrote_to_parquet_read_as_instants(spark, tmp_path, zone):
+    # The second falls in the hour that New York repeats.
+    moments = [
+        datetime(2024, 1, 1, 2, 0, 0, 7, UTC),
+        datetime(2024, 11, 3, 6, 30, tzinfo=UTC),
+        None,
+    ]
+    file = tmp_path / "part 0.parquet"
+    table = pa.table({"at": moments})
+    pq.write_table(table, file, use_deprecated_int96_timestamps=True, store_schema=False)
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        frame = spark.read.parquet(str(tmp_path))
+        read = frame.selectExpr("unix_micros(at)", "hour(at)").collect()
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+    assert frame.dtypes == [("at", "timestamp")]
+    assert [row[0] for row in read] == table["at"].cast("int64").to_pylist()
+    assert read[0][1] == (2 if zone == "UTC" else 21)
