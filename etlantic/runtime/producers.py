@@ -89,6 +89,10 @@ class Producers:
                 keep_secret(value)
         if step.mode == "process":
             return call_in_process(engine, step, function, inputs, stop)
+        inputs = {
+            name: engine.lend(each) if name in step.inputs else each
+            for name, each in inputs.items()
+        }
         resources = {keyword: self.resources.get(name) for keyword, name in step.resources.items()}
         inputs = {name: engine.lend(frame) for name, frame in inputs.items()}
         returned = self._awaiter.resolve(function(**inputs, **step.parameters, **resources), stop)

@@ -26,7 +26,7 @@ def rows(*pairs):
     return [{"id": id_, "at": at(minute)} for id_, minute in pairs]
 
 
-@pytest.fixture(params=["memory"])
+@pytest.fixture(params=["memory", "delta"])
 def copier(request, tmp_path):
     """Builds source -> step -> sink, and gives `read()` for the sink's rows."""
 
