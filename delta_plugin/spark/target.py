@@ -19,6 +19,7 @@ from delta_plugin.ledger import Entry
 from delta_plugin.logbook import Logbook
 from delta_plugin.merging import Clauses
 from delta_plugin.names import TableName, quote, sql_string
+from delta_plugin.spark.history import commit_infos
 from delta_plugin.spark.maintenance import SparkDriver
 from delta_plugin.target import DeltaTarget
 from etlantic.sdk import Code, Receipt, Record, WriteIntent, WriteMode, fault
@@ -80,8 +81,11 @@ class SparkTarget(DeltaTarget):
         return None if provider == "delta" else provider
 
     def _history(self, limit: int | None) -> Sequence[Entry]:
-        statement = f"DESCRIBE HISTORY {self._name.sql}" + (f" LIMIT {limit}" if limit else "")
-        return [Entry.of(row.asDict()) for row in self._session.sql(statement).collect()]
+        return [Entry.of(info) for info in commit_infos(self._session, self._name, limit)]
+
+    def prefetch(self) -> None:
+        # Spark replays the log, in a job of its own, when it first needs a version's files.
+        self._session.sql(f"DESCRIBE DETAIL {self._name.sql}").collect()
 
     def _commit(self, frame: DataFrame, intent: WriteIntent, record: Record) -> None:
         if self.schema is None or intent.mode is WriteMode.REPLACE:

@@ -38,6 +38,8 @@ class Publication:
         self._rejected = 0
         self._measured: Mapping[str, Any] | None = None
         self._open()
+        if plan.intent and not plan.resumes and self._target.schema is not None:
+            self._prefetch()
 
     def track(self, rows: Rows) -> Tracker:
         plan = self._plan
@@ -138,6 +140,8 @@ class Publication:
             hint = "The input changed during the run; pin it to a version to rule that out."
             run.journal.note(name, warning(Code.INPUT_MOVED, message, hint))
         self._report(written)
+        if self._plan.read_back and self.commit.record:
+            self._prefetch()
         run.provide(self._sink.result, lambda: self.storage.read(run.engine, written.version))
 
     def _report(self, written: MaterializationResult) -> None:
@@ -147,6 +151,15 @@ class Publication:
             journal.record(name, span=self.tracker.span)
             if record and (transition := self.tracker.transition(record)):
                 journal.state_committed(name, transition)
+
+    def _prefetch(self) -> None:
+        """Take work off the path of a later step. With one worker, nothing would overlap it."""
+        try:
+            if self._run.profile.concurrency > 1:
+                self._target.prefetch()
+        except Exception as error:  # noqa: BLE001 - a lasting fault recurs where it matters
+            message = f"Reading ahead failed: {self._run.engine.classify(error).message}"
+            self._run.journal.note(self._sink.name, warning(Code.NODE_FAILED, message))
 
     def _open(self) -> None:
         intent = self._intent

@@ -44,6 +44,9 @@ class Target(ABC):
     undisturbed: bool = False
     """Whether the newest record accounts for the data: nobody else has changed it."""
 
+    def prefetch(self) -> None:  # noqa: B027 - most stores have nothing to load
+        """Load what the next read or overwrite will need. Called while other work goes on."""
+
     @abstractmethod
     def write(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
         """Commit rows and record together or not at all, and only if no rival has since."""
