@@ -33,6 +33,8 @@ class _Header:
     start: int
     """How many lines are above it."""
     end: int
+    padded: bool
+    """Whether a space follows each separator, and so is no part of a value."""
 
 
 class Csv(TextFile):
@@ -87,7 +89,8 @@ class Csv(TextFile):
             for cells in reader:
                 end = self._skip_lines + reader.line_num
                 if "".join(cells).strip(f"{_SEPARATORS} \r\n"):
-                    yield _Header(separator, [cell.strip() for cell in cells], start, end)
+                    padded = lines[start].count(f"{separator} ") >= len(cells) - 1 > 0
+                    yield _Header(separator, [cell.strip() for cell in cells], start, end, padded)
                 start = end
 
     def _names(self, expected: Schema) -> list[str]:
@@ -104,6 +107,9 @@ class Csv(TextFile):
         cells = _without_empty_rows(_cells(self._body(header), header))
         columns = {}
         for index, (name, texts) in enumerate(zip(names, cells.columns, strict=True)):
+            if header.padded and index:
+                texts = pc.utf8_ltrim(texts, " ")
+                texts = pc.if_else(pc.equal(texts, ""), None, texts)
             if schema and name in schema:
                 columns[name] = parse(texts, schema[name], Place(label, name), self._spelling)
             elif name or texts.null_count < len(texts):

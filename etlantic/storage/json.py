@@ -23,7 +23,7 @@ class Json(TextFile):
     _frame_text = ("[\n", ",\n", "\n]\n")
 
     def _values(self, text: str, decoder: json.JSONDecoder) -> list[Any]:
-        values = decoder.decode(text) if text.strip() else []
+        values = decoder.decode(text) if text.strip() else None
         if not isinstance(values, list):
             raise ValueError("it must hold a list of objects, one for each row")
         return values

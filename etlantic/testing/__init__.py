@@ -2,10 +2,12 @@
 
 from etlantic.sdk import needs_extra
 
+_WITH_ASSERTS = ("engines", "expressions", "harness", "stores")
+
 with needs_extra("testing"):
     import pytest
 
-    pytest.register_assert_rewrite(__name__)
+    pytest.register_assert_rewrite(*(f"{__name__}.{name}" for name in _WITH_ASSERTS))
 
     from etlantic.testing.engines import EngineConformance
     from etlantic.testing.frames import frame_of, rows_of

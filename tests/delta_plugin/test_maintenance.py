@@ -24,7 +24,8 @@ def catch_up(harness, rows):
     return harness.write(rows, intent=RunIntent.INCREMENTAL)
 
 
-def test_a_table_is_compacted_restored_and_vacuumed(spark, schema):
+@pytest.mark.only("embedded", "classic")
+def test_a_table_is_compacted_and_restored(spark, schema):
     table = CatalogTable(f"{schema}.stock", partition_by=["shop"], table_properties={"team": "a'b"})
     harness = on_spark(spark, table)
     harness.incremental = IncrementalStrategy.watermark("qty")
@@ -40,12 +41,22 @@ def test_a_table_is_compacted_restored_and_vacuumed(spark, schema):
 
     assert care.restore(first.version) == care.history(1)[0].version
     assert catch_up(harness, ROWS) == 2, "the watermark went back with the rows"
-    with pytest.raises(DiagnosticError, match=r"PMDATA907.*168 hours"):
-        care.vacuum(0)
-    assert len(care.vacuum(0, force=True)) == 3
     assert harness.stored() == ROWS
 
 
+@pytest.mark.only("embedded")
+def test_a_vacuum_below_the_retention_must_be_forced(spark, schema):
+    harness = on_spark(spark, CatalogTable(f"{schema}.stock"))
+    harness.write(ROWS[:1])
+    harness.write(ROWS)
+    care = harness.target.maintenance(spark)
+    with pytest.raises(DiagnosticError, match=r"PMDATA907.*168 hours"):
+        care.vacuum(0)
+    assert len(care.vacuum(0, force=True)) == 1
+    assert harness.stored() == ROWS
+
+
+@pytest.mark.only("embedded", "classic")
 def test_a_replace_takes_the_new_layout(spark, schema, setup):
     name = f"{schema}.stock"
     on_spark(spark, CatalogTable(name, partition_by=["shop"])).write(ROWS)

@@ -4,6 +4,7 @@ from delta_plugin import CatalogStaging, CatalogTable, DeltaTable
 from etlantic import Profile
 from etlantic.storage import Csv, Json, JsonLines, Memory, Parquet
 from etlantic.testing import EngineConformance, StorageConformance
+from etlantic.testing.harness import WithProfile
 
 FEED = {"delta.enableChangeDataFeed": True}
 STORES = {
@@ -29,6 +30,7 @@ class TestLocalEngines(EngineConformance):
         return Profile(engine=request.param)
 
 
+@pytest.mark.only("embedded")
 class TestPySpark(OnSpark, EngineConformance):
     pass
 
@@ -53,10 +55,25 @@ class TestStoresOnPandas(TestStoresOnPolars):
         return STORES[request.param](tmp_path / "stock")
 
 
-class TestCatalogTable(OnSpark, StorageConformance):
+class InCatalog(OnSpark):
     @pytest.fixture
     def storage(self, schema):
         return CatalogTable(f"{schema}.stock", table_properties=FEED)
+
+
+@pytest.mark.only("embedded")
+class TestCatalogTable(InCatalog, StorageConformance):
+    pass
+
+
+@pytest.mark.only("classic", "connect")
+class TestOnTheJvm(InCatalog, WithProfile):
+    """The checks of what differs there. The whole suite takes minutes."""
+
+    harness = StorageConformance.harness
+    test_operations = EngineConformance.test_each_operation_is_three_valued_as_in_sql
+    test_merge = StorageConformance.test_a_merge_updates_inserts_and_deletes
+    test_changes = StorageConformance.test_versions_and_changes_say_what_happened
 
 
 @pytest.mark.only("embedded")

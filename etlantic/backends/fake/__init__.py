@@ -32,10 +32,18 @@ class FakeEngine(EagerEngine):
         return Rows(self._table(frame))
 
     def _table(self, frame: Sequence[Mapping[str, Any]]) -> pa.Table:
-        # Comparing the text also holds for NaN. A step may have changed the rows in place.
-        if isinstance(frame, Rows) and repr(frame) == repr(frame.table.to_pylist()):
-            return frame.table
-        return arrow.from_rows(frame)
+        if not isinstance(frame, Rows):
+            return arrow.from_rows(frame)
+        # A step may have changed the rows in place. Comparing their text also works for NaN.
+        known = frame.table
+        if repr(frame) == repr(known.to_pylist()):
+            return known
+        columns = {}
+        for name in dict.fromkeys(name for row in frame for name in row):
+            values = [row.get(name) for row in frame]
+            same = name in known.column_names and repr(values) == repr(known[name].to_pylist())
+            columns[name] = (known if same else arrow.from_rows([{name: v} for v in values]))[name]
+        return arrow.library().table(columns) if frame else known.slice(0, 0)
 
     def _frame(self, table: pa.Table) -> Rows:
         return Rows(table)

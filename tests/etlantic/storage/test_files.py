@@ -38,6 +38,7 @@ def write(storage, frame, intent, engine=ENGINE):
         "code,order_day,amount\n007,2024-01-31,1234.50\nb,2024-02-01,\n",
         "\ufeffCode; Order Day ;AMOUNT\r\n007;31.01.2024;1.234,50\r\n;;\r\nb;1.2.2024;N/A",
         'Orders, by day\n\ncode\torder_day\tamount\n007\t1/31/2024\t"1,234.5"\n\nb\t2/1/2024\t\n',
+        "amount, code, order_day\n1234.50, 007, 2024-01-31\n, b, 2024-02-01\n",
         "code|order_day|amount|\r007|31 Jan 2024| 1234.5 |\rb|February 1st, 2024||\r",
         "code,order_day,amount\n007,2024-01-31 00:00:00,1234.5\n  \nb,20240201,\n",
     ],
