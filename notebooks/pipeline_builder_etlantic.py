@@ -11,3 +11,8 @@
 import sparkforge_compat.notebook
 
 sparkforge_compat.notebook.define(globals())
+
+# COMMAND ----------
+
+# Keywords for every PipelineBuilder of the notebooks that %run this one, such as:
+# sparkforge_compat.set_defaults(on_invalid="quarantine", staging_schema="scratch")

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from migration.cli import main
+from sparkforge_compat import set_defaults
 from tests.migration.commands import PIPELINE, databricks, jupyter, run_here, sparkforge, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -74,6 +75,16 @@ def test_a_run_of_the_pasted_library_gives_our_names(spark, tmp_path, pasted):
     report = "dbutils.notebook.exit(PipelineBuilder.__module__)"
     book = jupyter(tmp_path / "book", '%run "./My Library/pipeline_builder_v2.9.0"', report)
     assert run_here(book, spark).exit_value == "sparkforge_compat.builder"
+
+
+def test_a_teams_copy_of_our_library_sets_builder_defaults(spark, tmp_path, request):
+    request.addfinalizer(set_defaults)
+    library = (EXAMPLES.parent / "notebooks" / "pipeline_builder_etlantic.py").read_text()
+    edited = library.replace("# sparkforge_compat.set_defaults", "sparkforge_compat.set_defaults")
+    write(tmp_path / "pipeline_builder_v2.9.0.py", edited)
+    ask = "dbutils.notebook.exit(PipelineBuilder(spark=spark, schema='s').options.on_invalid)"
+    book = databricks(tmp_path / "book", "%run ./pipeline_builder_v2.9.0", ask)
+    assert run_here(book, spark).exit_value == "quarantine"
 
 
 def test_a_child_notebook_has_its_own_names_and_widgets(spark, tmp_path):
