@@ -12,6 +12,7 @@ from delta_plugin import CatalogStaging, CatalogTable
 from etlantic import Profile, Rule
 from etlantic.sdk import Frame, Storage
 from sparkforge_compat import transforms
+from sparkforge_compat.extras import Extras
 from sparkforge_compat.rules import to_engine_rules
 from sparkforge_compat.spark import can_checkpoint, catalog_for, name_in, reads_any
 from sparkforge_compat.steps import AnyStep, TableStep, Transform
@@ -77,7 +78,13 @@ class SparkBackend(Backend):
         return reads_any(frame, (table.binding.location for table in tables))
 
     def table(self, name: str, step: TableStep | None = None) -> Storage:
-        return CatalogTable(name)
+        extras = step.extras if step else Extras()
+        return CatalogTable(
+            name,
+            partition_by=extras.partition_by or None,
+            cluster_by=extras.cluster_by,
+            table_properties=extras.table_properties,
+        )
 
     def rules(self, step: AnyStep) -> tuple[Rule, ...]:
         return to_engine_rules(step.rules, self.functions)

@@ -60,6 +60,20 @@ class Whole:
         return lowering.steps
 
 
+class Tagged(Whole):
+    """The steps that have any of these tags, and the sources that they need."""
+
+    def __init__(self, sources: Mapping[str, Any] | None, tags: Sequence[str]) -> None:
+        super().__init__(sources)
+        self._selection = RunSelection.matching(tags=tags)
+
+    def run(self, lowering: Lowering, profile: Profile, request: RunRequest) -> PipelineRunResult:
+        return super().run(lowering, profile, replace(request, selection=self._selection))
+
+    def reported(self, lowering: Lowering, result: PipelineRunResult) -> Sequence[AnyStep]:
+        return [step for step in lowering.steps if result[step.name].status.was_included]
+
+
 @dataclass(kw_only=True)
 class Part(Whole):
     """The steps from `first` to `last` in run order. Their results are put in `context`.

@@ -39,7 +39,7 @@ class Extras:
     merge_keys: tuple[str, ...] = ()
     partition_by: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
-    table_properties: Mapping[str, str] = field(default_factory=dict)
+    table_properties: Mapping[str, object] = field(default_factory=dict)
     allow_new_columns: bool | None = None
     overlap: str | timedelta | float | None = None
 
@@ -112,10 +112,7 @@ def _retry(value: object) -> RetryPolicy | None:
     return RetryPolicy(attempts=value + 1)
 
 
-def _properties(value: object) -> dict[str, str]:
+def _properties(value: object) -> dict[str, object]:
     if not isinstance(value, Mapping | None):
         raise ValidationError(f"table_properties must be a dictionary, not {value!r}")
-    return {
-        str(key): str(each).lower() if isinstance(each, bool) else str(each)
-        for key, each in (value or {}).items()
-    }
+    return dict(value or {})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
@@ -24,7 +24,7 @@ from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig, ValidationThresholds
 from sparkforge_compat.engine_config import functions_for
 from sparkforge_compat.errors import ConfigurationError
-from sparkforge_compat.extent import Context, Part, StepParams, Whole
+from sparkforge_compat.extent import Context, Part, StepParams, Tagged, Whole
 from sparkforge_compat.extras import names
 from sparkforge_compat.left_out import explain_absence
 from sparkforge_compat.logging import PipelineLogger
@@ -50,6 +50,8 @@ if TYPE_CHECKING:
     from sparkforge_compat.execution import ExecutionEngine
 
 Sources = Mapping[str, Any]
+Tags = str | Collection[str] | None
+"""Run only the steps that have any of these. None runs every step."""
 Stepped = tuple[PipelineReport, Context]
 """A report, and the frames by step name."""
 
@@ -99,25 +101,33 @@ class PipelineRunner:
         self,
         bronze_sources: Sources | list[AnyStep] | None = None,
         steps: list[AnyStep] | None = None,
+        *,
+        tags: Tags = None,
     ) -> PipelineReport:
         """Replace every silver and gold table."""
-        return self._run_checked(PipelineMode.INITIAL, bronze_sources, steps)
+        return self._run_checked(PipelineMode.INITIAL, bronze_sources, steps, tags)
 
     def run_incremental(
         self,
         bronze_sources: Sources | list[AnyStep] | None = None,
         steps: list[AnyStep] | None = None,
+        *,
+        tags: Tags = None,
     ) -> PipelineReport:
         """Append new rows to each silver table, and replace every gold table."""
-        return self._run_checked(PipelineMode.INCREMENTAL, bronze_sources, steps)
+        return self._run_checked(PipelineMode.INCREMENTAL, bronze_sources, steps, tags)
 
-    def run_full_refresh(self, bronze_sources: Sources | None = None) -> PipelineReport:
+    def run_full_refresh(
+        self, bronze_sources: Sources | None = None, *, tags: Tags = None
+    ) -> PipelineReport:
         """Replace every silver and gold table."""
-        return self.run_pipeline(self._steps(), PipelineMode.FULL_REFRESH, bronze_sources)
+        return self.run_extent(_extent(bronze_sources, tags), None, PipelineMode.FULL_REFRESH)
 
-    def run_validation_only(self, bronze_sources: Sources | None = None) -> PipelineReport:
+    def run_validation_only(
+        self, bronze_sources: Sources | None = None, *, tags: Tags = None
+    ) -> PipelineReport:
         """Run every transform and rule, and write nothing."""
-        return self.run_pipeline(self._steps(), PipelineMode.VALIDATION_ONLY, bronze_sources)
+        return self.run_extent(_extent(bronze_sources, tags), None, PipelineMode.VALIDATION_ONLY)
 
     def run_pipeline(
         self,
@@ -248,6 +258,7 @@ class PipelineRunner:
         mode: PipelineMode,
         sources: Sources | list[AnyStep] | None,
         steps: list[AnyStep] | None,
+        tags: Tags,
     ) -> PipelineReport:
         if isinstance(sources, list):
             sources, steps = None, sources
@@ -255,7 +266,7 @@ class PipelineRunner:
             if not self.backend.is_frame(frame):
                 kind = type(frame).__name__
                 raise TypeError(f"bronze_sources must contain DataFrames, but '{name}' is a {kind}")
-        return self.run_pipeline(self._steps() if steps is None else steps, mode, sources)
+        return self.run_extent(_extent(sources, tags), steps, mode)
 
     def _steps(self) -> list[AnyStep]:
         return [*self.bronze_steps.values(), *self.silver_steps.values(), *self.gold_steps.values()]
@@ -308,6 +319,10 @@ class PipelineRunner:
             if watcher.on_report:
                 watcher.on_report(report)
         return report
+
+
+def _extent(sources: Sources | None, tags: Tags) -> Whole:
+    return Whole(sources) if tags is None else Tagged(sources, names("tags", tags))
 
 
 def _as_mode(mode: object) -> PipelineMode:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 from collections.abc import Iterator
@@ -76,8 +75,11 @@ def _ends_a_line(file: BinaryIO) -> bool:
 
 
 def _is_torn(line: bytes) -> bool:
+    """Whether `line` is good as far as it goes."""
+    from pydantic_core import from_json
+
     try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return _OPENING.startswith(line[: len(_OPENING)])
+        from_json(line)
+    except ValueError as error:
+        return str(error).startswith("EOF") and _OPENING.startswith(line[: len(_OPENING)])
     return False

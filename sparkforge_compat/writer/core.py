@@ -37,6 +37,9 @@ from sparkforge_compat.writer.table import LogTable
 
 Loggable = PipelineReport | PipelineRunResult
 
+_NOT_DELTA = {"skipped": True, "reason": "Delta Lake not available"}
+_CHECK = "spark.databricks.delta.retentionDurationCheck.enabled"
+
 
 class LogWriter(History):
     """Keeps a row for each step of each run. It is also a history provider of the engine."""
@@ -141,12 +144,18 @@ class LogWriter(History):
     def optimize_table(self) -> Report:
         """Compact the table's many small files."""
         with self._failing_as("optimize"):
-            self._table.maintenance.optimize()
+            if (table := self._table.maintenance) is None:
+                return self._stamped(optimization_completed=False, **_NOT_DELTA)
+            table.optimize()
         return self._stamped(optimization_completed=True, table_info=self.get_table_info())
 
     def vacuum_table(self, retention_hours: int = 168) -> Report:
+        """Less than the table's retention is refused, unless the session turns that check off."""
         with self._failing_as("vacuum"):
-            self._table.maintenance.vacuum(retain_hours=retention_hours)
+            if (table := self._table.maintenance) is None:
+                return self._stamped(vacuum_completed=False, **_NOT_DELTA)
+            unchecked = retention_hours < 168 and self.spark.conf.get(_CHECK, "true") == "false"
+            table.vacuum(retention_hours, force=unchecked)
         return self._stamped(vacuum_completed=True, retention_hours=retention_hours)
 
     def analyze_quality_trends(self, days: int = 30) -> Report:

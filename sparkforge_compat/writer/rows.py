@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, cast
 
@@ -10,6 +10,7 @@ from etlantic import PipelineRunResult, RunIntent, Status, StepRunResult, Valida
 from etlantic import WriteMode as EngineMode
 from sparkforge_compat.lowering import gate_of
 from sparkforge_compat.report import PipelineReport
+from sparkforge_compat.results import ExecutionContext, ExecutionResult, StepResult, entries_of
 from sparkforge_compat.writer.models import LogRow, value_of
 
 Metadata = Mapping[str, Any] | None
@@ -41,7 +42,7 @@ def rows_of_report(report: PipelineReport, run_id: str, schema: str) -> list[Log
     run = _run_of_report(report, run_id, value_of(report.mode)) | {"schema": schema}
     nodes = {node.name: node for node in report.result.steps} if report.result else {}
     rows = []
-    for phase, name, entry in _entries(report):
+    for phase, name, entry in entries_of(report):
         processed = int(entry.get("rows_processed") or 0)
         written = int(entry.get("rows_written") or processed)
         rate = 100.0 if entry.get("validation_rate") is None else float(entry["validation_rate"])
@@ -49,9 +50,9 @@ def rows_of_report(report: PipelineReport, run_id: str, schema: str) -> list[Log
         row = log_row(
             **run,
             **_split(processed, rate, gate.validation if gate else None),
-            phase=phase,
+            phase=phase.value,
             step_name=name,
-            step_type=phase,
+            step_type=phase.value,
             start_time=_moment(entry.get("start_time")),
             end_time=_moment(entry.get("end_time")),
             duration_secs=float(entry.get("duration") or 0),
@@ -106,19 +107,23 @@ def create_log_rows_from_pipeline_report(
     steps = (
         log_row(
             **run,
-            phase=phase,
+            phase=phase.value,
             step_name=name,
             step_type="transform",
             success=entry.get("status") != "failed",
             error_message=entry.get("error"),
         )
-        for phase, name, entry in _entries(report)
+        for phase, name, entry in entries_of(report)
     )
     return [whole, *steps]
 
 
 def create_log_row_from_step_result(
-    step_result: Any, execution_context: Any, run_id: str, run_mode: str, metadata: Metadata = None
+    step_result: StepResult,
+    execution_context: ExecutionContext,
+    run_id: str,
+    run_mode: str,
+    metadata: Metadata = None,
 ) -> LogRow:
     context = execution_context
     return log_row(
@@ -135,7 +140,10 @@ def create_log_row_from_step_result(
 
 
 def create_log_rows_from_execution_result(
-    execution_result: Any, run_id: str, run_mode: str = "initial", metadata: Metadata = None
+    execution_result: ExecutionResult,
+    run_id: str,
+    run_mode: str = "initial",
+    metadata: Metadata = None,
 ) -> list[LogRow]:
     context = execution_result.context
     return [
@@ -145,7 +153,7 @@ def create_log_rows_from_execution_result(
 
 
 def rows_of_steps(
-    steps: Mapping[str, Any], run_id: str, run_mode: str, metadata: Metadata
+    steps: Mapping[str, StepResult], run_id: str, run_mode: str, metadata: Metadata
 ) -> list[LogRow]:
     """From `StepResult`s alone. SparkForge's stand-ins fill in for what they do not say."""
     now = datetime.now()
@@ -189,12 +197,6 @@ def validate_log_data(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return {"is_valid": not errors, "errors": errors}
 
 
-def _entries(report: PipelineReport) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
-    for phase in ("bronze", "silver", "gold"):
-        for name, entry in getattr(report, f"{phase}_results").items():
-            yield phase, name, entry
-
-
 def _run_of_report(report: PipelineReport, run_id: str, run_mode: str) -> dict[str, Any]:
     return {
         "run_id": run_id,
@@ -206,7 +208,7 @@ def _run_of_report(report: PipelineReport, run_id: str, run_mode: str) -> dict[s
     }
 
 
-def _step(step: Any) -> dict[str, Any]:
+def _step(step: StepResult) -> dict[str, Any]:
     same = "step_name start_time end_time duration_secs table_fqn input_rows rows_written"
     same += " rows_processed success error_message"
     return {

@@ -18,6 +18,13 @@ from sparkforge_compat.writer.runs import Row
 
 _MERGE_KEYS = ("run_id", "phase", "step_name")
 _COUNTERS = 8
+_DETAILS = {
+    "id": "id",
+    "location": "location",
+    "numFiles": "files",
+    "sizeInBytes": "bytes",
+    "properties": "properties",
+}
 
 
 class LogTable:
@@ -31,8 +38,6 @@ class LogTable:
         """One commit, after every value is checked. Gives the number of rows written."""
         if mode is WriteMode.OVERWRITE:
             return self._replace(cells(rows, COLUMNS))
-        if mode.value == "merge":
-            raise NotImplementedError("The Delta drivers cannot merge yet.")
         logbook = self._catalog.logbook(self.name)
         stored = logbook.columns()
         evolve = self._config.enable_schema_evolution
@@ -76,16 +81,28 @@ class LogTable:
             return dict(zip(tables, pool.map(count, tables), strict=True))
 
     def describe(self) -> dict[str, Any]:
-        commits = self.maintenance.history()
+        if (table := self.maintenance) is None:
+            return {"row_count": self._catalog.read(self.name).count(), "details": []}
+        commits, detail = table.history(), table.detail()
+        details = {
+            "format": "delta",
+            "name": str(self.name),
+            **{theirs: getattr(detail, ours) for theirs, ours in _DETAILS.items()},
+            "partitionColumns": list(detail.partition_by),
+        }
+        modified = commits[0].timestamp.astimezone().replace(tzinfo=None)
         return {
             "row_count": self._catalog.count(self.name),
-            "details": [self.maintenance.detail()],
+            "details": [details | {"lastModified": modified}],
             "history_count": len(commits),
-            "last_modified": commits[0].timestamp,
+            "last_modified": modified,
         }
 
     @property
-    def maintenance(self) -> Maintenance:
+    def maintenance(self) -> Maintenance | None:
+        """None on Sparkless, whose tables are not Delta."""
+        if is_sparkless(self._spark):
+            return None
         return CatalogTable(self.name.sql).maintenance(self._spark)
 
     def _replace(self, values: Sequence[Row]) -> int:

@@ -4,11 +4,107 @@ import pytest
 from pipeline_builder import PipelineBuilder
 from pipeline_builder.errors import ValidationError
 
+from delta_plugin import CatalogTable
 from etlantic import RetryPolicy
 from sparkforge_compat import set_defaults
-from tests.sparkforge_compat.support import events, ids, ok, rows, silver_only
+from tests.sparkforge_compat.support import (
+    at,
+    events,
+    frame,
+    ids,
+    ok,
+    rows,
+    same,
+    silver_only,
+    with_gold,
+)
 
 embedded = pytest.mark.only("embedded")
+
+
+def detail(spark, table):
+    return CatalogTable(table).maintenance(spark).detail()
+
+
+def test_merge_keys_upsert_and_overlap_takes_late_rows(spark, schema):
+    pipeline = silver_only(spark, schema, merge_keys="id", overlap="2 hours").to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 1), (1, 2), (2, 10))))
+    ok(pipeline.run_incremental(events(spark, (1, 11), (2, 9), (3, 9), (4, 7))))
+    assert rows(spark, f"{schema}.clean") == [(1, at(11)), (2, at(10)), (3, at(9))]
+
+
+@embedded
+def test_a_gold_merge_keeps_other_keys_until_a_refresh(spark, schema):
+    def newest(spark, silvers):
+        return silvers["clean"].selectExpr("max(id) AS n")
+
+    pipeline = with_gold(silver_only(spark, schema), transform=newest, merge_keys="n")
+    ok(pipeline.run_initial_load(events(spark, (1, 1))))
+    ok(pipeline.run_incremental(events(spark, (2, 2))))
+    assert rows(spark, f"{schema}.totals") == [(1,), (2,)]
+    ok(pipeline.run_full_refresh(events(spark, (3, 3))))
+    assert rows(spark, f"{schema}.totals") == [(3,)]
+
+
+@embedded
+def test_rows_that_share_a_key_with_nothing_to_order_them_fail(spark, schema):
+    pipeline = silver_only(spark, schema, merge_keys="id", watermark_col=None).to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 1))))
+    assert not pipeline.run_incremental(events(spark, (2, 1), (2, 2))).success
+    assert ids(spark, f"{schema}.clean") == [1]
+
+
+def test_layout_and_properties_reach_the_table(spark, schema):
+    builder = {"table_properties": {"team": "data", "tier": 1}}
+    own = {"partition_by": "id", "table_properties": {"tier": 2, "pii": False}}
+    pipeline = silver_only(spark, schema, builder=builder, **own).to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 1))))
+    found = detail(spark, f"{schema}.clean")
+    assert found.partition_by == ("id",)
+    assert found.properties.items() >= {"team": "data", "tier": "2", "pii": "false"}.items()
+
+
+@pytest.mark.only("classic", "connect")
+def test_clustering_reaches_the_table(spark, schema):
+    pipeline = silver_only(spark, schema, cluster_by="ts").to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 1))))
+    assert detail(spark, f"{schema}.clean").cluster_by == ("ts",)
+
+
+@embedded
+@pytest.mark.parametrize(("error", "calls"), [(ConnectionError, 2), (ValueError, 1)])
+def test_only_a_transient_failure_is_retried(spark, schema, error, calls):
+    seen = []
+
+    def flaky(spark, raw, silvers):
+        seen.append(raw)
+        if len(seen) == 1:
+            raise error("once")
+        return raw
+
+    builder = silver_only(spark, schema, transform=flaky, builder={"retry": RetryPolicy(delay=0)})
+    report = builder.to_pipeline().run_initial_load(events(spark, (1, 1)))
+    assert (len(seen), report.success) == (calls, calls == 2)
+
+
+@embedded
+def test_tags_choose_what_runs_and_other_tables_are_only_read(spark, schema):
+    builder = (
+        silver_only(spark, schema, tags="hourly")
+        .with_bronze_rules(name="slow", rules={"id": []})
+        .add_silver_transform(name="daily", transform=same, rules={"id": []}, table_name="daily")
+    )
+    pipeline = with_gold(builder, source_silvers=["clean"])
+    ok(pipeline.run_initial_load(events(spark, (1, 1)) | {"slow": frame(spark, [7])}))
+    report = ok(pipeline.run_incremental(events(spark, (2, 2)), tags=["hourly"]))
+    assert [*report.bronze_results, *report.silver_results, *report.gold_results] == [
+        "raw",
+        "clean",
+    ]
+    assert (ids(spark, f"{schema}.daily"), rows(spark, f"{schema}.totals")) == ([7], [(1,)])
+    ok(pipeline.run_full_refresh(tags="gold"))
+    assert (ids(spark, f"{schema}.clean"), rows(spark, f"{schema}.totals")) == ([1, 2], [(2,)])
+    assert "Did you mean 'hourly'" in pipeline.run_incremental(tags="hourley").errors[0]
 
 
 def test_new_columns_are_appended_only_when_allowed(spark, schema):

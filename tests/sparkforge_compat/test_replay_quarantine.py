@@ -3,9 +3,11 @@ from pipeline_builder.errors import ValidationError
 
 from tests.sparkforge_compat.support import (
     NO_THRESHOLDS,
+    at,
     events,
     ids,
     ok,
+    rows,
     same,
     silver_only,
     with_gold,
@@ -16,8 +18,8 @@ QUARANTINE = NO_THRESHOLDS | {"on_invalid": "quarantine"}
 POSITIVE = {"id": ["positive"], "ts": []}
 
 
-def flip(rows):
-    return rows.withColumn("id", -rows.id)
+def flip(found):
+    return found.withColumn("id", -found.id)
 
 
 @pytest.fixture
@@ -69,6 +71,15 @@ def test_bronze_rows_go_through_their_silver_transforms(spark, schema, source):
     ok(pipeline.replay_quarantine("raw", flip, keys="id"))
     assert (ids(spark, f"{schema}.clean"), ids(spark, f"{schema}.apart")) == ([10, 30], [0])
     assert ids(spark, f"{schema}.raw_quarantine") == [-1, 0]
+
+
+@embedded
+def test_a_replayed_row_does_not_undo_a_newer_one(spark, schema):
+    keywords = {"builder": QUARANTINE, "rules": POSITIVE, "merge_keys": "id", "overlap": "1 hour"}
+    pipeline = silver_only(spark, schema, **keywords).to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (-1, 1), (1, 5), (2, 1), (-2, 3))))
+    ok(pipeline.replay_quarantine("clean", flip))
+    assert rows(spark, f"{schema}.clean") == [(1, at(5)), (2, at(3))]
 
 
 @embedded

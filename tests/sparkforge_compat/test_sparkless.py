@@ -101,6 +101,8 @@ def test_the_log_writer_writes_and_analyses(mock):
     assert values(mock, "Ops.logs", "table_total_rows") == [1, 1, 2, 2, None, None]
     assert set(values(mock, "Ops.logs", "run_started_at")) == {report.start_time}
     assert writer.analyze_quality_trends()["overall_metrics"]["total_executions"] == 6
+    assert writer.get_table_info()["row_count"] == 6
+    assert writer.optimize_table()["skipped"]
     assert writer.get("second")["clean"].validation.valid_records == 2
 
 

@@ -88,6 +88,19 @@ def test_a_torn_line_costs_only_its_own_run(file, kept, caplog):
     assert "Line 2" in caplog.text
 
 
+def test_a_line_torn_at_any_byte_is_skipped(file):
+    line = made_run(pipeline='é"\x01日').to_json().encode()
+    file.path.write_bytes(b"\n".join(line[:kept] for kept in range(len(line) + 1)))
+    assert len(file.recent()) == 1
+
+
+@pytest.mark.parametrize("ending", [b",\n", b"\r{}"])
+def test_a_whole_run_with_more_after_it_is_not_taken_for_torn(file, ending):
+    file.path.write_bytes(made_run().to_json().encode() + ending)
+    with pytest.raises(DiagnosticError, match="Line 1"):
+        file.recent()
+
+
 def test_a_file_saved_by_a_windows_editor_reads_the_same(file):
     runs = [made_run(1), made_run(0)]
     text = "\r\n\r\n".join(run.to_json() for run in runs)

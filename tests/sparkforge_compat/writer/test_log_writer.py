@@ -4,11 +4,19 @@ from importlib import import_module
 
 import pytest
 from pipeline_builder import LogWriter
+from pipeline_builder.models import (
+    ExecutionContext,
+    ExecutionMode,
+    ExecutionResult,
+    PipelinePhase,
+    StepResult,
+)
 from pipeline_builder.writer import WriteMode, WriterConfig, create_log_schema
 from pipeline_builder.writer.exceptions import (
     WriterConfigurationError,
     WriterError,
     WriterSchemaError,
+    WriterTableError,
     WriterValidationError,
 )
 from pipeline_builder.writer.models import create_log_rows_from_pipeline_report
@@ -139,6 +147,7 @@ def test_create_table_replaces_in_one_commit(spark, warehouse, writer, logs):
         pytest.param(WriteMode.APPEND, 2, [("a", 1), ("b", 1), ("b", 2), ("c", 2)], marks=embedded),
         pytest.param(WriteMode.OVERWRITE, 2, [("b", 2), ("c", 2)], marks=embedded),
         pytest.param(WriteMode.IGNORE, 0, [("a", 1), ("b", 1)], marks=embedded),
+        (WriteMode.MERGE, 2, [("a", 1), ("b", 2), ("c", 2)]),
     ],
 )
 def test_write_modes(spark, schema, logs, mode, written, expected):
@@ -173,6 +182,44 @@ def test_what_is_not_a_report_or_not_a_log_table_is_refused(spark, warehouse, wr
     with pytest.raises(WriterSchemaError, match="not a log table: 'run_id' is missing"):
         writer.append(made_run())
     assert rows(spark, logs) == [(1,)]
+
+
+def test_optimize_compacts_and_vacuum_keeps_to_the_retention(writer):
+    for run in "ab":
+        writer.write_log_rows([row(run)])
+    info = writer.optimize_table()["table_info"]
+    assert (info["row_count"], info["details"][0]["numFiles"], info["history_count"]) == (2, 1, 4)
+    with pytest.raises(WriterTableError, match="keeps old files for 168 hours"):
+        writer.vacuum_table(0)
+
+
+@embedded
+def test_vacuum_deletes_old_files_once_the_check_is_off(spark, warehouse, writer, logs, request):
+    check = "spark.databricks.delta.retentionDurationCheck.enabled"
+    for _ in range(2):
+        writer.create_table(made_run())
+    folder = Table(spark, warehouse, logs).folder
+    assert writer.vacuum_table()["vacuum_completed"]
+    assert len(list(folder.glob("*.parquet"))) == 2
+    spark.conf.set(check, "false")
+    request.addfinalizer(lambda: spark.conf.unset(check))
+    writer.vacuum_table(0)
+    assert len(list(folder.glob("*.parquet"))) == 1
+
+
+@embedded
+def test_results_made_by_hand_are_logged(spark, writer, logs):
+    now = datetime.now()
+    step = StepResult.create_success("s", PipelinePhase.SILVER, now, now, 7, 6, 600 / 7)
+    context = ExecutionContext(ExecutionMode.INITIAL, now)
+    result = ExecutionResult.from_context_and_results(context, [step])
+    assert writer.write_step_results({"s": step}, "a")["rows_written"] == 1
+    assert "threshold_violations" in writer.write_execution_result(result, "b", metadata={"k": "v"})
+    batch = writer.write_execution_result_batch([result, result], ["c", "d"])
+    assert (batch["execution_results_count"], batch["total_rows_written"]) == (2, 2)
+    assert rows(spark, logs, "run_id", "valid_rows", "invalid_rows", "metadata") == [
+        (run, 6, 1, "{k=v}" if run == "b" else "{}") for run in "abcd"
+    ]
 
 
 @embedded
