@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from importlib.machinery import ModuleSpec
 
-PACKAGES = ("pipeline_builder", "pipeline_builder_base")
+PACKAGES = ("pipeline_builder", "pipeline_builder_base", "sql_pipeline_builder")
 
 
 class _Finder:

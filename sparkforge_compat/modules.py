@@ -54,6 +54,14 @@ _ERROR_ALIASES = _from(
     "DependencyError=ValidationError",
 )
 _SQL_SOURCES = _from("sources.models", "JdbcSource SqlAlchemySource")
+_SQL_PIPELINE = _from("sql.builder", "SqlPipelineBuilder") | _from(
+    "sql.runner", "SqlPipelineRunner"
+)
+_SQL_ENGINE = _from("sql.engine", "SqlEngine")
+_SQL_WRITER = _from("sql.writer", "LogWriter")
+_SQL_STEPS = _from(
+    "steps", "SqlBronzeStep=BronzeStep SqlSilverStep=SilverStep SqlGoldStep=GoldStep"
+)
 _LOGGING = _from("logging", "PipelineLogger")
 _WRITER = _from("writer.core", "LogWriter")
 _WRITER_MODELS = _from(
@@ -133,6 +141,18 @@ MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder_base.writer": _WRITER_MODELS,
     "pipeline_builder_base.writer.exceptions": _WRITER_ERRORS,
     "pipeline_builder_base.writer.models": _WRITER_MODELS,
+    "sql_pipeline_builder": _SQL_PIPELINE
+    | _SQL_ENGINE
+    | _SQL_WRITER
+    | _from("sql", "__version__=SPARKFORGE_VERSION"),
+    "sql_pipeline_builder.engine": _SQL_ENGINE,
+    "sql_pipeline_builder.models": _SQL_STEPS,
+    "sql_pipeline_builder.models.steps": _SQL_STEPS,
+    "sql_pipeline_builder.pipeline": _SQL_PIPELINE,
+    "sql_pipeline_builder.pipeline.builder": _SQL_PIPELINE,
+    "sql_pipeline_builder.pipeline.runner": _SQL_PIPELINE,
+    "sql_pipeline_builder.writer": _SQL_WRITER | _from("sql.writer", "SqlLogWriter=LogWriter"),
+    "sql_pipeline_builder.writer.core": _SQL_WRITER,
 }
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from etlantic.sdk import load_plugin, needs_extra
+from etlantic.sdk import needs_extra
 from sparkforge_compat.sources.frames import to_spark
 from sparkforge_compat.sources.models import SqlAlchemySource, is_given
 
@@ -16,9 +16,9 @@ def read(source: SqlAlchemySource, spark: Any) -> Any:
         import pandas as pd
         import pyarrow as pa
 
-    engine = source.engine
-    if engine is None:
-        engine = load_plugin("engines", "sql").open_url(source.url)
+    from etlantic.backends.sql import open_url
+
+    engine = open_url(str(source.url)) if source.engine is None else source.engine
     if is_given(source.query):
         rows = pd.read_sql(source.query, engine, dtype_backend="numpy_nullable")
     else:

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from etlantic.sdk import Code, expr, fault, load_plugin, needs_extra, quoted
+from etlantic.sdk import Code, expr, fault, needs_extra, quoted
 from sparkforge_compat.sources.frames import to_spark
 from sparkforge_compat.sources.models import JdbcSource, is_given
 
@@ -40,7 +40,9 @@ def _fetch(source: JdbcSource, relation: str) -> Any:
     with needs_extra("sql"):
         import sqlalchemy as sa
 
-    with closing(load_plugin("engines", "sql")(_url(source))) as engine:
+    from etlantic.backends.sql import SqlEngine
+
+    with closing(SqlEngine(_url(source))) as engine:
         frame = engine.frame(sa.text("SELECT * FROM " + relation.replace(":", r"\:")))
         # As in Spark, a number with no declared scale is rounded to 18 places.
         loose = {name: kind for name, kind in frame.schema.items() if kind == "decimal(38,18)"}

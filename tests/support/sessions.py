@@ -11,6 +11,7 @@ from tests.support.requirements import require
 from tests.support.serverless import serverless
 
 ROOT = Path(__file__).parents[2]
+JDBC_DRIVER = "org.postgresql:postgresql:42.7.4"
 
 JVM_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -51,7 +52,7 @@ def classic(warehouse, settings=None):
     builder = SparkSession.builder.master("local[2]")
     builder.config(map=JVM_SETTINGS | {"spark.sql.warehouse.dir": str(warehouse)})
     builder.config(map=settings or {})
-    session = configure_spark_with_delta_pip(builder).getOrCreate()
+    session = configure_spark_with_delta_pip(builder, [JDBC_DRIVER]).getOrCreate()
     yield session
     session.stop()
 

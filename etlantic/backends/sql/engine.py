@@ -17,7 +17,7 @@ from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 from etlantic.backends.sql import natives, rows, tables, types
 from etlantic.backends.sql.columns import OPERATIONS, Translator, literal
 from etlantic.backends.sql.composed import Composed, compose
-from etlantic.backends.sql.database import DUCKDB, SQLITE, Database, classify, open_url
+from etlantic.backends.sql.database import DUCKDB, SQLITE, Database, classify
 from etlantic.backends.sql.describe import declares, describe
 from etlantic.backends.sql.duck import DuckDBDialect
 from etlantic.backends.sql.frames import Column, Origin, SqlFrame, exact
@@ -52,7 +52,6 @@ class SqlEngine(Engine):
 
     name = "sql"
     operations = OPERATIONS
-    open_url = staticmethod(open_url)
 
     def __init__(self, connection: Any = None) -> None:
         self.database = Database(connection)
@@ -106,7 +105,24 @@ class SqlEngine(Engine):
 
     def text(self, frame: Frame) -> str:
         """The SQL of a frame, without its bound values."""
-        return str(self.frame(frame).statement.compile(dialect=self.named_dialect))
+        known = isinstance(frame, SqlFrame)
+        statement = frame.statement if known else natives.statement_of(frame, self.dialect)
+        return str(statement.compile(dialect=self.named_dialect))
+
+    def expression_text(self, expression: object) -> str:
+        """A SQLAlchemy or Moltres expression for people to read, with its values if they print."""
+        element = natives.expression_of(expression, self.dialect)
+        options = {"literal_binds": True}
+        try:
+            return str(element.compile(dialect=self.named_dialect, compile_kwargs=options))
+        except sa.exc.CompileError:
+            return str(element.compile(dialect=self.named_dialect))
+
+    def native(self, frame: Frame, like: Any = None) -> Any:
+        """The rows in the form of the query that they came from, or of the Moltres frame `like`."""
+        if like is None:
+            return natives.as_native(self.frame(frame))
+        return natives.as_moltres(self.frame(frame), like.database)
 
     @cached_property
     def named_dialect(self) -> sa.Dialect:
