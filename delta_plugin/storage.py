@@ -136,7 +136,9 @@ class CatalogTable(_DeltaStorage):
         if catalog := _embedded(engine):
             table = catalog.find(self.name)
             if table and table.provider == "delta":
-                return _rs_driver(table.location)
+                from delta_plugin.embedded.driver import EmbeddedDriver
+
+                return EmbeddedDriver(catalog, table)
         elif self.exists(engine):
             return self._spark_driver(engine)
         raise fault(Code.MISSING_SOURCE, f"There is no Delta table {self.name}.")

@@ -95,6 +95,18 @@ def test_delta_statements_work_without_a_jvm(spark, schema):
         spark.sql(f"OPTIMIZE {name} WHERE qty > 1")
 
 
+@pytest.mark.only("embedded")
+def test_a_restore_by_timestamp_brings_back_the_columns(spark, schema):
+    name = f"{schema}.numbers"
+    spark.sql(f"CREATE SCHEMA {schema}")
+    spark.range(2).write.format("delta").saveAsTable(name)
+    moment = CatalogTable(name).maintenance(spark).history(1)[0].timestamp
+    writer = spark.range(3).toDF("other").write.format("delta").mode("overwrite")
+    writer.option("overwriteSchema", "true").saveAsTable(name)
+    spark.sql(f"RESTORE {name} TO TIMESTAMP AS OF '{moment}'")
+    assert sorted(row.id for row in spark.table(name).collect()) == [0, 1]
+
+
 def test_a_merge_by_hand_is_checked_like_a_pipelines(tmp_path):
     table = DeltaTable(tmp_path / "stock")
     care, engine = table.maintenance("polars"), Profile(engine="polars").start_engine()
