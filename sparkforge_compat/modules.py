@@ -109,7 +109,7 @@ MODULES: dict[str, dict[str, str]] = {
     "pipeline_builder.performance": _from(
         "performance",
         "format_duration now_dt performance_monitor monitor_performance=performance_monitor "
-        "time_operation=performance_monitor",
+        "time_operation=performance_monitor time_write_operation",
     ),
     "pipeline_builder.pipeline": _BUILDER | _RUNNER | _REPORT | _DEBUG,
     "pipeline_builder.pipeline.debug_session": _DEBUG,

@@ -7,6 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import Any
+
+from sparkforge_compat.tables import write_append_table, write_overwrite_table
 
 _LOGGER = logging.getLogger("pipeline_builder.performance")
 
@@ -30,6 +33,20 @@ def performance_monitor(
         _LOGGER.warning(
             "%s took %.3fs, exceeding threshold of %ss", operation_name, seconds, max_duration
         )
+
+
+def time_write_operation(
+    mode: str, df: Any, fqn: str, **options: object
+) -> tuple[int, float, datetime, datetime]:
+    """Write a table. Returns the rows written, the seconds taken, the start and the end."""
+    writers = {"overwrite": write_overwrite_table, "append": write_append_table}
+    if mode not in writers:
+        raise ValueError(f"Unknown write mode '{mode}'. Use 'overwrite' or 'append'.")
+    started = now_dt()
+    with performance_monitor(f"{mode} of {fqn}"):
+        rows = writers[mode](df, fqn, **options)
+    ended = now_dt()
+    return rows, round((ended - started).total_seconds(), 3), started, ended
 
 
 def now_dt() -> datetime:

@@ -125,3 +125,16 @@ def test_the_logger_prints_only_when_verbose_and_always_writes_its_file(capsys, 
     quiet.close()
     assert capsys.readouterr().out.endswith("loud - INFO - shown (rows=3)\n")
     assert (tmp_path / "log").read_text().endswith("quiet - WARNING - filed\n")
+
+
+@pytest.mark.only("embedded")
+def test_a_timed_write_gives_its_rows_and_times(spark, schema):
+    from pipeline_builder.performance import time_write_operation
+
+    spark.sql(f"CREATE SCHEMA {schema}")
+    time_write_operation("overwrite", spark.range(3), f"{schema}.t")
+    rows, seconds, started, ended = time_write_operation("append", spark.range(2), f"{schema}.t")
+    assert (rows, spark.table(f"{schema}.t").count()) == (2, 5)
+    assert seconds == pytest.approx((ended - started).total_seconds(), abs=0.001)
+    with pytest.raises(ValueError, match="'merge'"):
+        time_write_operation("merge", spark.range(1), f"{schema}.t")

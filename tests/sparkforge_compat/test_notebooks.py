@@ -29,9 +29,9 @@ def test_both_forms_of_the_library_notebook_have_the_same_cells():
 
 def test_the_library_defines_what_the_pasted_one_did(spark):
     define(names := {})
-    wanted = """PipelineBuilder LogWriter PipelineRunner
-        configure_engine get_default_functions ValidationError JdbcSource
-        PipelineLogger WriterConfig F col types Window
+    wanted = """PipelineBuilder LogWriter PipelineRunner PipelineDebugSession ExecutionEngine
+        configure_engine get_default_functions ValidationError JdbcSource table_exists fqn
+        apply_column_rules performance_monitor PipelineLogger WriterConfig F col types Window
         SparkSession DataFrame Column AnalysisException StructType TimestampType timedelta time
         os sys json uuid logging Path dataclass field defaultdict Optional Dict"""
     assert set(wanted.split()) - names.keys() == set()
