@@ -35,6 +35,13 @@ class Layout:
         present = [name for name, column in frame.columns.items() if column is not _ABSENT]
         return frame.engine.select(frame, present)
 
+    def staged(self, frame: SqlFrame, table: sa.TableClause) -> SqlFrame:
+        """`frame`, read back from the table that its rows were copied to."""
+        held = frame.engine.over(table, frame.schema)
+        marked = converted_in_python(frame).items()
+        kept = {name: sa.type_coerce(held.column(name), column.type) for name, column in marked}
+        return replace(held, columns={**held.columns, **kept})
+
     def create(self, connection: sa.Connection, frame: SqlFrame) -> None:
         if connection.dialect.name == SQLITE or "void" in frame.schema.values():
             tables.create(connection, self.table, frame.schema)
@@ -94,11 +101,16 @@ class ModelLayout(Layout):
         by_name = {column.name: column for column in self.table.c}
         targets = [by_name[name] for name in frame.columns]
         defaults = (column.default for name, column in by_name.items() if name not in frame.columns)
-        if not any(default is not None and default.is_callable for default in defaults):
+        calls = any(default is not None and default.is_callable for default in defaults)
+        if not (calls or converted_in_python(frame)):
             insert = self.table.insert().from_select(targets, frame.statement)
             return tables.change(connection, insert)
-        # A default such as uuid4 is Python, and must be called for each row.
-        typed = {c.name: sa.type_coerce(frame.column(c.name), c.type) for c in targets}
+        # A default such as uuid4, or a type that encrypts, is Python that each row must meet.
+        typed: dict[str, Column] = {
+            column.name: sa.type_coerce(frame.column(column.name), column.type)
+            for column in targets
+        }
+        typed |= converted_in_python(frame)
         keys, rows = [column.key for column in targets], 0
         options = {"yield_per": BATCH_ROWS}
         for part in connection.execute(
@@ -143,6 +155,18 @@ class ModelLayout(Layout):
         return any(key.references(self.table) for key in keys)
 
 
+def converted_in_python(frame: SqlFrame) -> dict[str, Column]:
+    """The columns that `fit` left in their own types, as the database cannot convert them."""
+    return {name: each for name, each in frame.columns.items() if isinstance(each, sa.TypeCoerce)}
+
+
+def _is_python(type_: sa.types.TypeEngine[Any]) -> bool:
+    hooks = ("process_bind_param", "process_result_value", "bind_processor", "bind_expression")
+    return isinstance(type_, sa.TypeDecorator) and any(
+        getattr(type(type_), hook) is not getattr(sa.TypeDecorator, hook) for hook in hooks
+    )
+
+
 def _shape(table: sa.Table, dialect: sa.Dialect) -> tuple[list[object], set[object]]:
     def declared(column: sa.Column[Any]) -> str:
         text = column.type.compile(dialect)
@@ -157,6 +181,9 @@ def _shape(table: sa.Table, dialect: sa.Dialect) -> tuple[list[object], set[obje
 
 def _converted(frame: SqlFrame, name: str, target: sa.Column[Any], wanted: str) -> Column:
     column, present, dialect = frame.column(name), frame.type_of(name), frame.engine.dialect
+    source = (frame.origin.columns if frame.origin else {}).get(name, column).type
+    if _is_python(source) or _is_python(target.type):
+        return sa.type_coerce(column, source)
     if dialect == SQLITE:
         differs = wanted in schema.TEMPORAL and present != wanted
         return sa.func.coalesce(cast(column, wanted, SQLITE), column) if differs else column

@@ -13,7 +13,7 @@ from etlantic.backends.sql import tables
 from etlantic.backends.sql.database import POSTGRESQL, SQLITE
 from etlantic.backends.sql.engine import SqlEngine
 from etlantic.backends.sql.frames import SqlFrame
-from etlantic.backends.sql.layouts import Layout, ModelLayout
+from etlantic.backends.sql.layouts import Layout, ModelLayout, converted_in_python
 from etlantic.backends.sql.merge import merge
 from etlantic.backends.sql.state import KEPT_COMMITS, Commit, StateTable
 from etlantic.sdk import (
@@ -30,6 +30,7 @@ from etlantic.sdk import (
     WriteIntent,
     WriteMode,
     fault,
+    quoted,
 )
 
 MAX_NAME_BYTES = 63
@@ -98,6 +99,9 @@ class _Target(Target):
         frame, database = self._engine.frame(frame), self._engine.database
         if self._engine.dialect == POSTGRESQL:
             _check_lengths(self._table.name, self._table.schema or "", *frame.columns)
+        if intent.mode is WriteMode.MERGE and (custom := converted_in_python(frame)):
+            message = f"A merge cannot apply the Python type of {quoted(custom)}."
+            raise fault(Code.UNSUPPORTED_WRITE, message)
         self._failed = True
         if not self._seen.version:
             with database.transaction(writes=True) as connection:
@@ -150,7 +154,7 @@ class _Target(Target):
         if intent.mode is WriteMode.MERGE:
             rows = merge(connection, self._table, staged, frame.schema, intent)
         else:
-            held = self._engine.over(staged, frame.schema)
+            held = layout.staged(frame, staged)
             layout.clear(connection, held)
             rows = layout.insert(connection, held)
         tables.drop(connection, staged)

@@ -217,6 +217,23 @@ def test_the_model_decides_types_and_defaults_and_may_change(session):
     ]
 
 
+def test_a_type_that_converts_in_python_is_applied(session):
+    class Masked(sa.TypeDecorator):
+        impl, cache_ok = sa.String, True
+
+        def process_bind_param(self, value, dialect):
+            return "*" * len(value)
+
+    class Private(declarative_base()):
+        __tablename__ = "clean"
+        id = sa.Column(sa.Integer, primary_key=True)
+        user = sa.Column(Masked)
+
+    for _ in ("create", "replace"):
+        load(builder_for(session, model_class=Private).to_pipeline()).raise_for_errors()
+        assert rows(session, Private.user) == [("*",)] * 3
+
+
 def test_a_reload_keeps_the_views_on_a_table(session):
     pipeline = pipeline_for(session)
     load(pipeline).raise_for_errors()

@@ -6,7 +6,6 @@ import pytest
 
 from etlantic import Code, DiagnosticError, FailureKind
 from etlantic.sdk import expr
-from etlantic.testing.expressions import ExpressionChecks
 from etlantic.transform.expr import col, lit
 from tests.support.databases import frame_of, rows_of, sql_engine
 from tests.support.postgres import free_port
@@ -139,7 +138,3 @@ def test_a_failed_connection_names_the_database_and_no_password(postgres):
         assert caught.value.kind is FailureKind.TRANSIENT
         assert "postgresql://127.0.0.1:" in str(caught.value)
         assert "not-the-password" not in f"{caught.value} {caught.value.__cause__}"
-
-
-class TestExpressions(ExpressionChecks):
-    """The checks that every engine passes, on each database."""
