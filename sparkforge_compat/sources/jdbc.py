@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from etlantic.sdk import Code, expr, fault, needs_extra, quoted
 from sparkforge_compat.sources.frames import to_spark
 from sparkforge_compat.sources.models import JdbcSource, is_given
+from sparkforge_compat.spark import is_sparkless
 
 _LIBPQ_NAMES = {
     "sslmode": "sslmode",
@@ -28,7 +29,7 @@ def read(source: JdbcSource, spark: Any) -> Any:
     relation = str(source.table if is_given(source.table) else source.query)
     if re.match(r"\s*(select|with)\s", relation, re.IGNORECASE):
         relation = f"({relation.rstrip().rstrip(';')}\n) source_query"
-    if "delta_catalog" in vars(spark):
+    if is_sparkless(spark) or "delta_catalog" in vars(spark):
         return to_spark(_fetch(source, relation), spark)
     driver = {"driver": source.driver} if source.driver else {}
     frame = spark.read.jdbc(source.url, relation, properties=source.properties | driver)

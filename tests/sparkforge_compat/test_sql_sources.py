@@ -154,6 +154,15 @@ def test_a_source_is_checked_as_it_is_declared(spark):
         builder_for(spark, "s").with_bronze_sql_source(name="raw", sql_source="t", rules=RULES)
 
 
+@pytest.mark.parametrize("make", [jdbc, alchemy])
+def test_a_sparkless_session_reads_sources_too(postgres, orders, make):
+    from sparkless import SparkSession
+
+    source = make(postgres, query=f"SELECT id, at FROM {orders} ORDER BY id")
+    found = read_sql_source(source, SparkSession.builder.getOrCreate()).collect()
+    assert [(row["id"], row["at"] is None) for row in found] == [(1, False), (2, True)]
+
+
 @pytest.mark.parametrize(
     ("url", "address"),
     [
