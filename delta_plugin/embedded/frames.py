@@ -73,5 +73,11 @@ class SessionCatalog(Catalog):
         name = f"{dbName}.{tableName}" if dbName else tableName
         return super().tableExists(known_spelling(self._sparkSession, name))
 
+    def listTables(self, dbName: str | None = None, pattern: str | None = None) -> Any:
+        return super().listTables(dbName and dbName.lower(), pattern)
+
+    def setCurrentDatabase(self, dbName: str) -> None:
+        super().setCurrentDatabase(dbName.lower())
+
     def databaseExists(self, dbName: str) -> bool:
         return super().databaseExists(dbName.lower())

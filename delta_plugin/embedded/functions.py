@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
@@ -20,3 +21,10 @@ def add_implicit_casts() -> None:
         return truncate(format, column.cast("timestamp"))
 
     vars(functions)["date_trunc"] = date_trunc
+    for name in ("timestamp_seconds", "timestamp_millis", "timestamp_micros"):
+        vars(functions)[name] = _in_session_zone(getattr(functions, name))
+
+
+def _in_session_zone(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Sail would take the hour or the date of its result in UTC."""
+    return wraps(function)(lambda *args, **named: function(*args, **named).cast("timestamp"))

@@ -8,10 +8,12 @@ import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
+from zoneinfo import available_timezones
 
+import pyspark
 from pysail.spark import SparkConnectServer
 from pyspark.sql.connect.session import SparkSession
 
@@ -56,6 +58,7 @@ class EmbeddedSession(SparkSession):
         if unusable := set(str(warehouse.root)) & set("[]|"):
             message = f"delta-rs cannot keep tables under {warehouse.root}."
             raise fault(Code.INVALID_ARGUMENT, message, f"Use a path without {quoted(unusable)}.")
+        _check_client()
         scratch = Scratch(warehouse.root / "_staging")
         checkpoints = scratch.paths.for_sail(scratch.folder / "checkpoints")
         with _environment(_SERVER_DEFAULTS | {"SAIL_EXECUTION__CHECKPOINT__PATH": checkpoints}):
@@ -65,13 +68,19 @@ class EmbeddedSession(SparkSession):
         super().__init__(f"sc://127.0.0.1:{port}")
         self.conf.set("spark.sql.ansi.enabled", "false")  # As in Spark 3.5.
         self.conf.set("spark.sql.warehouse.dir", str(warehouse.root))
-        self._catalog = SessionCatalog(self)
+        # The JVM follows TZ. Sail looks only at the system's setting.
+        if (zone := os.environ.get("TZ", "").lstrip(":")) and zone in available_timezones():
+            self.conf.set("spark.sql.session.timeZone", zone)
         self.delta_catalog = EmbeddedCatalog(self, super().sql, warehouse, scratch)
         announce_computed_types(self._client)
         add_implicit_casts()
         _take_back_interrupts()
         self._watch_table_writes()
         atexit.register(self.stop)
+
+    @cached_property
+    def catalog(self) -> SessionCatalog:
+        return SessionCatalog(self)
 
     @property
     def read(self) -> Reader:
@@ -127,6 +136,15 @@ def _take_back_interrupts() -> None:
     handler = signal.getsignal(signal.SIGINT)
     if handler is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, handler)
+
+
+def _check_client() -> None:
+    if tuple(map(int, pyspark.__version__.split(".")[:2])) >= (4, 3):
+        raise fault(
+            Code.MISSING_EXTRA,
+            f"The embedded session does not work with PySpark {pyspark.__version__}.",
+            "Install 'pyspark<4.3', or use Spark itself, as with --engine spark.",
+        )
 
 
 @contextmanager

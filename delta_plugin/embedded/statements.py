@@ -21,6 +21,11 @@ _STATEMENT = re.compile(
     (?P<guard> IF \s+ (?:NOT\s+)? EXISTS \s+ )?
     (?P<name> {NAME_PART} (?:\.{NAME_PART})* ) (?![\w`.])"""
 )
+_SCHEMA_USE = re.compile(
+    rf"""(?ix) \s* (?: (?P<use> USE (?:\s+(?:SCHEMA|DATABASE|NAMESPACE))? )
+    | SHOW \s+ (?:TABLES|VIEWS) \s+ (?:IN|FROM) )
+    \s+ (?!CATALOG\s) (?P<name> {NAME_PART} (?:\.{NAME_PART})* )"""
+)
 _LOCATION = re.compile(r"(?i)(?<=\bLOCATION\s)\s*'([^'\\]*)'")
 
 
@@ -28,6 +33,9 @@ def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], 
     """Run `text`, and mirror what it creates or drops in the warehouse folder."""
     if (answer := answer_maintenance(catalog.session, text)) is not None:
         return answer
+    if named := _SCHEMA_USE.match(text):
+        verb = "USE SCHEMA " if named["use"] else text[: named.start("name")]
+        return execute(verb + TableName.parse(named["name"]).sql + text[named.end() :])
     text = respell_tables(text, partial(_spelling, catalog))
     found = _STATEMENT.match(text)
     if found is None or found["name"].upper() == "IDENTIFIER":

@@ -4,14 +4,15 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import date
-from importlib.util import find_spec
 
 import pytest
+from pyspark.sql import functions as F
 
 from delta_plugin import TableName, Warehouse
 from etlantic import DiagnosticError
 from sparkforge_compat import embedded_session
 from tests.sparkforge_compat.support import events, frame, ids, ok, rows, silver_only
+from tests.support.requirements import require
 from tests.support.sessions import ROOT
 
 embedded = pytest.mark.only("embedded")
@@ -64,9 +65,8 @@ def test_another_process_continues_from_the_same_tables_and_state(spark, warehou
 
 @pytest.mark.only("classic")
 def test_jvm_spark_reads_and_continues_what_it_wrote(spark, warehouse, schema):
-    python = sys.executable if find_spec("pysail") else ROOT / ".venv" / "bin" / "python"
-    if python != sys.executable and not python.exists():
-        pytest.skip("Needs an environment with the 'local' extra")
+    python = ROOT / ".venv" / "bin" / "python"
+    require(python.exists(), "The embedded session needs the environment that 'make test' builds")
     load_in_another_process(warehouse, schema, python)
     spark.sql(f"CREATE SCHEMA {schema}")
     for table in Warehouse(warehouse).tables(TableName.parse(schema)):
@@ -130,6 +130,26 @@ def test_sql_text_finds_tables_in_any_case_and_leaves_the_rest_alone(spark, sche
     assert tuple(spark.sql(text).first()) == (f"FROM {name}", 1)
     spark.sql(f"INSERT INTO {name} SELECT 2, ts FROM {name}")
     assert ids(spark, name) == [1, 2]
+    assert spark.sql(f"SHOW TABLES IN {schema.upper()}").first().tableName == "clean"
+    spark.sql(f"USE {schema.upper()}")
+    try:
+        assert ids(spark, "Clean") == [1, 2]
+    finally:
+        spark.catalog.setCurrentDatabase("DEFAULT")
+
+
+@embedded
+def test_the_session_zone_follows_tz(spark, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    with opened(tmp_path) as session:
+        assert session.range(1).select(F.hour(F.timestamp_seconds("id"))).first()[0] == 9
+
+
+@embedded
+def test_names_a_pyspark_that_sail_refuses(tmp_path, monkeypatch):
+    monkeypatch.setattr("pyspark.__version__", "4.3.0")
+    with pytest.raises(DiagnosticError, match=r"pyspark<4\.3"):
+        embedded_session(tmp_path)
 
 
 def test_stored_timestamps_are_read_in_the_session_zone(spark, schema, request):

@@ -6,6 +6,7 @@ A failure here after an upgrade of Sail means that the page needs a change.
 import math
 
 import pytest
+from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
 from tests.support.sessions import ROOT
@@ -85,12 +86,13 @@ def test_a_filter_misses_nan_in_a_file_that_another_writer_made(spark, tmp_path)
 
 
 @pytest.mark.only("embedded")
-def test_sql_that_names_a_path_reads_timestamps_in_utc(spark, tmp_path, request):
+def test_sql_text_reads_some_timestamps_in_utc(spark, tmp_path, request):
     spark.sql("SELECT TIMESTAMP'2024-01-02 02:00:00Z' ts").write.format("delta").save(str(tmp_path))
     spark.conf.set("spark.sql.session.timeZone", "America/New_York")
     request.addfinalizer(lambda: spark.conf.set("spark.sql.session.timeZone", "UTC"))
     assert spark.read.format("delta").load(str(tmp_path)).select(F.hour("ts")).first()[0] == 21
     assert spark.sql(f"SELECT hour(ts) FROM delta.`{tmp_path}`").first()[0] == 2
+    assert spark.sql("SELECT hour(timestamp_seconds(0))").first()[0] == 0
 
 
 @pytest.mark.parametrize("value", ["'2024-01-02 03:04:05'", "DATE'2024-01-02'"])
@@ -98,3 +100,11 @@ def test_date_trunc_gives_a_timestamp(spark, value):
     frame = spark.sql(f"SELECT {value} AS at").select(F.date_trunc("day", "at").alias("day"))
     assert frame.dtypes == [("day", "timestamp")]
     assert frame.select(F.col("day").cast("string")).first()[0] == "2024-01-02 00:00:00"
+
+
+@pytest.mark.only("embedded")
+@pytest.mark.parametrize("expression", ["v LIKE '1%'", "m.k", "s > 0"])
+def test_shorthands_that_sail_refuses(spark, expression):
+    data = spark.sql("SELECT * FROM VALUES (1, map('k', 1), 'x') t(v, m, s)")
+    with pytest.raises(PySparkException):
+        data.selectExpr(expression).collect()

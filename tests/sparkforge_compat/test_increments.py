@@ -99,6 +99,21 @@ def test_rows_below_the_bound_are_skipped_and_a_second_copy_of_a_tie_is_not(spar
     assert ids(spark, f"{schema}.clean") == [1, 1]
 
 
+@embedded
+@pytest.mark.parametrize(
+    "batches",
+    [
+        [[(1, 1), (2, 2)], [(3, 2), (4, 3)], [(5, 3)]],
+        [[(1, 1), (2, None)], [(3, 2), (4, None)], [(5, 3), (6, None), (7, None)]],
+    ],
+)
+def test_a_caller_may_pass_only_new_rows(spark, schema, batches):
+    pipeline = silver_only(spark, schema).to_pipeline()
+    for batch in batches:
+        assert written(pipeline.run_incremental(events(spark, *batch))) == len(batch)
+        assert written(pipeline.run_incremental(events(spark, *batch))) == 0
+
+
 KEYS = {
     "date": [date(2024, 1, day) for day in (1, 2, 3)],
     "bigint": [2**60 + n for n in range(3)],

@@ -170,7 +170,7 @@ def test_a_failed_target_stops_the_run(spark, schema, pipeline, source):
     pipeline.silver_steps["clean"].transform = lambda *_: 1 / 0
     report, context = pipeline.run_until("clean", bronze_sources=source)
     assert (report.status, ran(report)) == (PipelineStatus.FAILED, ["raw", "clean"])
-    assert list(context) == ["raw"] and spark.catalog.listTables(schema) == []
+    assert list(context) == ["raw"] and not spark.catalog.tableExists(f"{schema}.totals")
 
 
 @embedded

@@ -51,6 +51,7 @@ class Watermark(Tracker):
         }
         if self._before or floor is not None:
             measures["earlier"] = expr.count_if(axis.below(floor))
+            measures["tied"] = expr.count_if(axis.at(floor))
             measures["past"] = expr.count_if(axis.past(floor))
             measures["invalid"] = expr.count_if(self._candidates() & ~self.input.valid)
         return measures
@@ -177,8 +178,10 @@ class Watermark(Tracker):
         return {"ties": axis.at(bound), "nulls": axis.key.is_null()}, {"ahead": axis.past(bound)}
 
     def _only_new(self, measured: Mapping[str, Any]) -> bool:
-        """Earlier inputs held rows below the bound and this one has none: it is a fresh batch."""
-        return bool(self._before and self._before.had_earlier and not measured["earlier"])
+        """A fresh batch lacks the rows below, or at, the bound that came before."""
+        if (before := self._before) is None or measured["earlier"]:
+            return False
+        return before.had_earlier or bool(before.ties.count and not measured["tied"])
 
     def _survey_again(self) -> None:
         (measured,) = measure(self.engine, self.input.frame, [self.input_measures()])
