@@ -170,11 +170,16 @@ class Database:
     def _atomic(self, connection: sa.Connection, writes: bool) -> Iterator[None]:
         """Begin by hand where the driver would commit each statement, or each DDL statement."""
         driver: Any = connection.connection.dbapi_connection
-        by_hand = not driver.in_transaction if self.dialect == SQLITE else driver.autocommit
-        if not (writes and by_hand):
+        sqlite = self.dialect == SQLITE
+        autocommits = getattr(driver, "autocommit", None) is True or (
+            sqlite and driver.isolation_level is None
+        )
+        begins = writes and (not driver.in_transaction if sqlite else autocommits)
+        if begins:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else "BEGIN")
+        if not (begins and autocommits):  # The driver ends it, when its owner says so.
             yield
             return
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if self.dialect == SQLITE else "BEGIN")
         try:
             yield
         except BaseException:

@@ -1,3 +1,4 @@
+import enum
 import threading
 import uuid
 from datetime import datetime
@@ -292,3 +293,54 @@ def test_the_log_has_a_row_for_the_run_and_each_step(session, schema):
         ("R:3", "gold", {}),
     ]
     assert len(found[0]) == 28
+
+
+def test_an_empty_source_loads_and_later_rows_follow(session):
+    pipeline = pipeline_for(session)
+    result = load(pipeline, session.query(Event).filter(sa.false())).raise_for_errors()
+    assert [step.validation_rate for step in result.step_results] == [0.0] * 3
+    pipeline.run_incremental({"events": session.query(Event)}).raise_for_errors()
+    assert rows(session, Clean.id) == [(1,), (2,), (3,)]
+
+
+def test_a_reload_is_atomic_on_an_autocommit_engine(session):
+    def colliding(session, events, silvers):
+        return events.with_entities(sa.literal(1).label("id"))
+
+    session.commit()
+    with Session(session.bind.execution_options(isolation_level="AUTOCOMMIT")) as other:
+        load(pipeline_for(other)).raise_for_errors()
+        assert not load(pipeline_for(other, transform=colliding)).success
+    assert rows(session, Clean.id) == [(1,), (2,), (3,)]
+
+
+def test_a_run_inside_the_callers_transaction_ends_with_it(session):
+    session.commit()
+    with session.bind.connect() as connection:
+        connection.begin()
+        inner = Session(connection)
+        load(pipeline_for(inner)).raise_for_errors()
+        assert rows(inner, Clean.id) == [(1,), (2,), (3,)]
+        connection.rollback()
+    assert not sa.inspect(session.bind).has_table("clean")
+
+
+def test_enums_json_and_uuids_keep_their_values(session, schema):
+    class Values:
+        id = sa.Column(sa.Uuid, primary_key=True)
+        day = sa.Column(sa.Enum(enum.Enum("Day", "MON TUE")))
+        extra = sa.Column(sa.JSON)
+        price = sa.Column(sa.Numeric(6, 2))
+
+    base, own = declarative_base(), f"{schema}_x" if session.bind.name == "postgresql" else None
+    source = type("Source", (Values, base), {"__tablename__": "source"})
+    target = type(
+        "Target", (Values, base), {"__tablename__": "t", "__table_args__": {"schema": own}}
+    )
+    source.__table__.create(session.connection())
+    session.add(source(id=uuid.uuid4(), day="TUE", extra={"a": [1]}, price=1.25))
+    flavor = SimpleNamespace(rule=source.price > 1, clean=lambda session, rows, silvers: rows)
+    pipeline = builder_for(session, flavor, model_class=target).to_pipeline()
+    for _ in ("create", "replace"):
+        load(pipeline, session.query(source)).raise_for_errors()
+    assert rows(session, *target.__table__.c) == rows(session, *source.__table__.c) != []

@@ -3,6 +3,8 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from etlantic import Code, DiagnosticError, FailureKind
 from etlantic.sdk import expr
@@ -138,3 +140,10 @@ def test_a_failed_connection_names_the_database_and_no_password(postgres):
         assert caught.value.kind is FailureKind.TRANSIENT
         assert "postgresql://127.0.0.1:" in str(caught.value)
         assert "not-the-password" not in f"{caught.value} {caught.value.__cause__}"
+
+
+@settings(max_examples=15, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(text=st.text("""aB "'`%:$?\\;-(),.é""", min_size=1, max_size=12))
+def test_any_name_or_value_stays_text(engine, text):
+    frame = engine.materialize(frame_of(engine, **{text: [text, "other"]}))
+    assert rows_of(engine, engine.filter(frame, col(text).equals(text))) == [(text,)]
