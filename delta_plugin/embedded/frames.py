@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import glob
+import os
+import re
 from typing import Any
 
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
+from pyspark.errors import AnalysisException
 from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.readwriter import DataFrameReader
 
+from delta_plugin.embedded.paths import local_path
 from delta_plugin.names import TableName, quote
+
+_FILE_FORMATS = ("avro", "binaryfile", "csv", "json", "orc", "parquet", "text")
 
 
 def holds_instants(field: Any) -> bool:
@@ -50,10 +57,22 @@ def known_spelling(session: Any, name: str) -> str:
     return table.sql if session.delta_catalog.find(table) else name
 
 
+def require_path(location: str) -> None:
+    """Sail reads a mistyped path as no rows, and a load of those would empty its tables."""
+    local = local_path(location)
+    if local is None or os.path.exists(local):
+        return
+    if next(glob.iglob(re.sub(r"\{.*?\}", "*", local)), None) is None:
+        raise AnalysisException(f"[PATH_NOT_FOUND] Path does not exist: {os.path.abspath(local)}.")
+
+
 class Reader(DataFrameReader):
     def load(self, path: Any = None, format: str | None = None, *args: Any, **options: Any) -> Any:
         if isinstance(path, str) and (format or self._format) == "delta":
             path = vars(self._client)["delta_catalog"].paths.for_sail(path)
+        elif (format or self._format or "parquet").lower() in _FILE_FORMATS:
+            for location in [path] if isinstance(path, str) else path or ():
+                require_path(location)
         frame = super().load(path, format, *args, **options)
         inferred = (format or self._format or "parquet") == "parquet" and not self._schema
         return in_session_zone(with_spark_timestamps(frame) if inferred else frame)

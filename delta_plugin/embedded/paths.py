@@ -13,6 +13,13 @@ from urllib.parse import unquote, urlparse
 _PLAIN = re.compile(r"[\w.=+-]+", re.ASCII)
 
 
+def local_path(location: str) -> str | None:
+    """None for the URL of another store."""
+    if location.startswith("file:"):
+        return unquote(urlparse(location).path)
+    return None if "://" in location else location
+
+
 class Paths:
     """Sail escapes a path twice, so it would keep `my tables` in a folder `my%20tables`. Such a
     folder is given to it through a symbolic link with a plain name."""
@@ -24,9 +31,8 @@ class Paths:
 
     def for_sail(self, location: str | Path, *, create: bool = False) -> str:
         """`create` makes the folders that a link must lead to."""
-        if "://" in (text := str(location)) and not text.startswith("file:"):
-            return text
-        local = unquote(urlparse(text).path) if text.startswith("file:") else text
+        if (local := local_path(str(location))) is None:
+            return str(location)
         path = Path(os.path.abspath(local))
         awkward = (each for each in (path, *path.parents) if each.name)
         deepest = next((each for each in awkward if not _PLAIN.fullmatch(each.name)), None)
