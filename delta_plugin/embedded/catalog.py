@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from deltalake import write_deltalake
 from pyspark.sql import DataFrame
 
 from delta_plugin.embedded.logbook import EmbeddedLogbook
 from delta_plugin.embedded.stage import Scratch, StagedFiles
 from delta_plugin.logbook import Logbook
 from delta_plugin.names import TableName, sql_string
-from delta_plugin.rs.target import RsTarget
+from delta_plugin.rs.target import RsTarget, writer_properties
 from delta_plugin.spark.catalog import SparkCatalog
 from delta_plugin.warehouse import DEFAULT_SCHEMA, StoredTable, Warehouse
 from etlantic.sdk import Code, Frame, Record, Target, WriteIntent, fault
@@ -136,9 +137,14 @@ class EmbeddedCatalog(SparkCatalog):
 
     @contextmanager
     def _stored(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
-        with self.scratch.place() as folder:
+        with self.scratch.place() as folder, self.scratch.place() as copy:
             frame.write.format("delta").save(self.paths.for_sail(folder))
-            yield self.session.read.format("delta").load(str(folder))
+            staged = StagedFiles(folder, frame.columns)
+            # Statistics leave NaN out, and Sail takes equal bounds to mean a constant.
+            if unordered := staged.unordered_columns():
+                properties = writer_properties(unordered)
+                write_deltalake(copy, staged.batches(), writer_properties=properties)
+            yield self.session.read.format("delta").load(str(copy if unordered else folder))
 
 
 def _without_void(frame: DataFrame) -> DataFrame:
