@@ -9,6 +9,12 @@ from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_locati
 from etlantic.graph import references
 from etlantic.results import RunDiagnostic
 from etlantic.runtime.context import RunContext
+from etlantic.transform.faults import OVERFLOW, find_fault
+
+# Engines that check 64-bit arithmetic themselves say it in their own words.
+_OVERFLOWS = re.compile(
+    r"bigint out of range|Overflow in \w+ of INT64|`i128` to `i64`|INT128 with value .* INT64"
+)
 
 
 def diagnose(run: RunContext, node: str, error: Exception) -> list[RunDiagnostic]:
@@ -42,3 +48,10 @@ def _left_out_upstream(run: RunContext, node: str, found: Diagnostic) -> str | N
             if re.search(rf"[`'\"]{re.escape(column)}[`'\"]", wanted):
                 return f"'{gate}' left out the column '{column}', because it has no rule there."
     return None
+
+
+def value_fault(message: str) -> Diagnostic | None:
+    """A value that a portable step could not compute, if an engine's message tells of one."""
+    if found := find_fault(message):
+        return found
+    return Diagnostic(Code.BAD_VALUE, f"{OVERFLOW}.") if _OVERFLOWS.search(message) else None

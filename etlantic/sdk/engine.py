@@ -16,6 +16,8 @@ from etlantic.transform.expr import Expr
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from etlantic.transform.compiler import Capabilities, Compiler
+
 Frame: TypeAlias = Any
 """An engine's own table-like value. The runtime never looks inside one."""
 
@@ -129,6 +131,15 @@ class Engine(ABC):
         a counting pass costs it no more.
         """
         return None
+
+    @classmethod
+    def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
+        """What an engine with these options can compile. None if it has no portable compiler."""
+        return None
+
+    def compiler(self) -> Compiler[Any]:
+        """A compiler for one portable step. Called only if there are `capabilities`."""
+        raise NotImplementedError
 
     def classify(self, error: BaseException) -> Failure:
         transient = isinstance(error, ConnectionError | TimeoutError)

@@ -1,4 +1,4 @@
-"""The expression tree that gates and incremental state hand to an engine.
+"""The expression tree that gates, incremental state and portable steps hand to an engine.
 
 Writing that logic against this tree means writing it once: an engine only translates each `op`.
 Logic is three-valued, as in SQL, and aggregates ignore nulls.
@@ -10,6 +10,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from etlantic.diagnostics import SourceLocation
+
+CHECKS = ("fail_if", "add", "sub", "mul")
+"""These can fail if they have a value, which is the message."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expr:
@@ -17,6 +22,10 @@ class Expr:
     args: tuple[Expr, ...] = ()
     value: Any = None
     """What is not itself an expression: a name, a literal, a type or a native object."""
+    type: str = ""
+    """The type of the result, in a portable plan. Elsewhere the engine finds it."""
+    location: SourceLocation | None = None
+    """Where the user wrote it."""
 
     def __and__(self, other: Expr) -> Expr:
         return Expr("and", (self, other))
@@ -76,10 +85,16 @@ class Expr:
         return self if condition is TRUE else Expr("only_if", (self, condition))
 
     def walk(self) -> Iterator[Expr]:
-        pending = [self]
+        """Each part once, however often it is shared."""
+        pending, seen = [self], {self}
         while pending:
             yield (expr := pending.pop())
-            pending.extend(expr.args)
+            pending.extend(new := [arg for arg in dict.fromkeys(expr.args) if arg not in seen])
+            seen.update(new)
+
+    def can_fail(self) -> bool:
+        """Whether a lowered portable expression holds a check."""
+        return any(part.op in CHECKS and part.value for part in self.walk())
 
     def _compare(self, op: str, other: object) -> Expr:
         return Expr(op, (self, other if isinstance(other, Expr) else lit(other)))

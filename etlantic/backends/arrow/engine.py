@@ -10,8 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlantic.backends.arrow.compiler import ArrowCompiler, capabilities
 from etlantic.backends.arrow.expressions import OPERATIONS, Evaluator, Values, require
 from etlantic.sdk import Engine, Expr, Frame, Schema, arrow
+from etlantic.transform.compiler import Capabilities, Compiler
 
 
 class EagerEngine(Engine):
@@ -83,6 +85,13 @@ class EagerEngine(Engine):
 
     def from_arrow(self, data: pa.Table | pa.RecordBatchReader) -> Frame:
         return self._frame(arrow.table(data))
+
+    @classmethod
+    def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
+        return capabilities(cls.name)
+
+    def compiler(self) -> Compiler[Any]:
+        return ArrowCompiler(self)
 
     def _standard(self, frame: Frame) -> pa.Table:
         return self.to_arrow(frame).read_all()

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlantic.backends.arrow.functions import FUNCTIONS, spread
 from etlantic.sdk import Code, Expr, arrow, did_you_mean, expr, fault
 
 Values: TypeAlias = Any
@@ -27,6 +28,8 @@ def _compare(function: str, left: Values, right: Values) -> Values:
         return compare(left, right)
     left, right = (side.cast(pa.float64(), safe=False) for side in (left, right))
     left_nan, right_nan = pc.is_nan(left), pc.is_nan(right)
+    if not any(pc.any(spread(nan, 1)).as_py() for nan in (left_nan, right_nan)):
+        return compare(left, right)
     by_nan = compare(left_nan.cast(pa.int8()), right_nan.cast(pa.int8()))
     return pc.if_else(pc.or_(left_nan, right_nan), by_nan, compare(left, right))
 
@@ -131,7 +134,7 @@ _WITH_VALUE: dict[str, Callable[..., Values]] = {
 
 _OVER_TABLE = {"col", "lit", "native", "count", "join_text", "row_hash", "group_size", "group_max"}
 
-OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *_OVER_TABLE})
+OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *_OVER_TABLE, *FUNCTIONS, "when"})
 
 
 def require(table: pa.Table, names: Sequence[str]) -> pa.Table:
@@ -152,15 +155,45 @@ class Evaluator:
         self._done: dict[Expr, Any] = {}
 
     def __call__(self, node: Expr) -> Any:
+        if node.op == "lit" and node.type:
+            return pa.scalar(node.value)
+        if node.op == "when" and node not in self._done:
+            self._done[node] = self._choose(node.args)
         if node not in self._done:
             arguments = [self(argument) for argument in node.args]
-            if node.op in _OVER_ARGUMENTS:
+            if node.op in FUNCTIONS:
+                self._done[node] = FUNCTIONS[node.op](node, *arguments)
+            elif node.op in _OVER_ARGUMENTS:
                 self._done[node] = _OVER_ARGUMENTS[node.op](*arguments)
             elif node.op in _WITH_VALUE:
                 self._done[node] = _WITH_VALUE[node.op](node.value, *arguments)
             else:
                 self._done[node] = self._over_table(node.op, node.value, arguments)
         return self._done[node]
+
+    def _choose(self, cases: Sequence[Expr]) -> Values:
+        """Of condition, value, ..., default. What can fail sees only the rows that reach it."""
+        rows = self._table.num_rows
+        left, chosen = pa.repeat(True, rows), []
+        for condition, value in zip(cases[::2], cases[1::2], strict=False):
+            holds = spread(self._where(condition, left), rows).fill_null(False)
+            taken, left = pc.and_(left, holds), pc.and_not(left, holds)
+            chosen.append((taken, self._where(value, taken)))
+        result = self._where(cases[-1], left)
+        for taken, values in reversed(chosen):
+            result = pc.if_else(taken, values, result)
+        return result
+
+    def _where(self, node: Expr, wanted: Values) -> Values:
+        if node in self._done or not node.can_fail() or pc.all(wanted).as_py():
+            return self(node)
+        if not pc.any(wanted).as_py():
+            return pa.scalar(None, arrow.to_type(node.type))
+        names = {part.value: None for part in node.walk() if part.op == "col"}
+        part = self._table.select(list(names) or [0]).filter(wanted)
+        values = spread(Evaluator(part, self._native)(node), part.num_rows)
+        places = pc.subtract(pc.cumulative_sum(wanted.cast(pa.int64())), 1)
+        return values.take(pc.if_else(wanted, places, None))
 
     def _over_table(self, op: str, value: Any, arguments: Sequence[Values]) -> Any:
         table, rows = self._table, self._table.num_rows

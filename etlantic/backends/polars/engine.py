@@ -13,8 +13,11 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from etlantic.backends.polars import types
+from etlantic.backends.polars.compiler import PolarsCompiler
 from etlantic.backends.polars.expressions import OPERATIONS, named, translate
+from etlantic.backends.polars.functions import raised_message
 from etlantic.sdk import Engine, Expr, Failure, Schema, arrow, expr
+from etlantic.transform.compiler import Capabilities, Compiler
 
 PolarsFrame: TypeAlias = pl.LazyFrame | pl.DataFrame
 
@@ -126,9 +129,16 @@ class PolarsEngine(Engine):
         checked = pl.when(probe == 0).then(named(column)).alias(column)
         return frame.lazy().with_columns(checked), lambda error: f"[{token}" in str(error)
 
+    @classmethod
+    def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
+        return PolarsCompiler.capabilities
+
+    def compiler(self) -> Compiler[Any]:
+        return PolarsCompiler()
+
     def classify(self, error: BaseException) -> Failure:
         failure = super().classify(error)
-        return Failure(_PLAN_DUMP.split(failure.message)[0], failure.kind)
+        return Failure(raised_message(failure.message) or _PLAN_DUMP.split(failure.message)[0], failure.kind)
 
 
 def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]:

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from etlantic.backends.polars import types
+from etlantic.backends.polars.functions import FUNCTIONS
 from etlantic.sdk import Expr, expr
 
 
@@ -69,13 +70,15 @@ _WITH_VALUE: dict[str, Callable[..., pl.Expr]] = {
     "group_max": lambda names, value: value.max().over([*map(named, names)]),
 }
 
-OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, "col", "length", "try_cast"})
+OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *FUNCTIONS, "col", "length", "try_cast"})
 
 
 def translate(node: Expr, schema: pl.Schema) -> pl.Expr:
     arguments = [translate(argument, schema) for argument in node.args]
     if node.op == "col":
         return _comparable(node.value, schema.get(node.value))
+    if node.op in FUNCTIONS:
+        return FUNCTIONS[node.op](node, *arguments)
     if node.op in _WITH_VALUE:
         return _WITH_VALUE[node.op](node.value, *arguments)
     if node.op in _OVER_ARGUMENTS:

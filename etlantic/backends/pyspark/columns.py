@@ -5,12 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from pyspark.sql import Column, Window
 from pyspark.sql import functions as F
 
+from etlantic.backends.pyspark.functions import ARITHMETIC, FUNCTIONS, arithmetic
 from etlantic.sdk import Expr, Schema, expr
+from etlantic.transform.types import of_value
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -25,6 +28,8 @@ def literal(value: object) -> Column:
         return F.timestamp_micros(F.lit((value - EPOCH) // timedelta(microseconds=1)))
     if isinstance(value, datetime):
         return F.lit(value.isoformat(" ")).cast("timestamp_ntz")
+    if isinstance(value, Decimal) and (type_ := of_value(value)):
+        return F.lit(f"{value:f}").cast(type_)
     return F.lit(value)
 
 
@@ -68,7 +73,7 @@ _WITH_VALUE: dict[str, Callable[..., Column]] = {
     "join_text": F.concat_ws,
 }
 
-OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, "length", "row_hash", "try_cast"})
+OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *FUNCTIONS, *ARITHMETIC, "length", "row_hash", "try_cast"})
 
 
 class Translator:
@@ -85,6 +90,12 @@ class Translator:
 
     def _translate(self, node: Expr) -> Column:
         arguments: list[Any] = [self(argument) for argument in node.args]
+        if node.op in FUNCTIONS:
+            return FUNCTIONS[node.op](node, *arguments)
+        if node.op in ARITHMETIC:
+            from etlantic.transform.lowering.build import present
+
+            return arithmetic(node, arguments[0], arguments[1], lambda: self(present(node)))
         if node.op == "row_hash":
             return self._row_hash(node.value)
         if node.op == "length":

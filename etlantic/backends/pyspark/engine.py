@@ -14,8 +14,10 @@ from pyspark.sql import functions as F
 
 from etlantic.backends.pyspark import errors
 from etlantic.backends.pyspark.columns import EPOCH, OPERATIONS, Translator, quote
+from etlantic.backends.pyspark.compiler import PySparkCompiler
 from etlantic.backends.pyspark.jobs import ClassicJobs, ConnectJobs, is_connect
 from etlantic.sdk import Code, Engine, Expr, Failure, JobScope, Schema, arrow, expr, fault
+from etlantic.transform.compiler import Capabilities, Compiler
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -139,6 +141,13 @@ class PySparkEngine(Engine):
             return head + tail in str(error) or "TASK_WRITE_FAILED" in str(error)
 
         return guarded, is_refusal
+
+    @classmethod
+    def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
+        return PySparkCompiler.capabilities
+
+    def compiler(self) -> Compiler[Any]:
+        return PySparkCompiler()
 
     def classify(self, error: BaseException) -> Failure:
         if type(error).__module__.partition(".")[0] in ("pyspark", "py4j", "delta"):

@@ -13,11 +13,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from etlantic.backends.sql import natives, types
+from etlantic.backends.sql import functions, natives, types
 from etlantic.backends.sql.composed import Composed
 from etlantic.backends.sql.database import DUCKDB, POSTGRESQL, SQLITE, SQLITE_HASH
 from etlantic.backends.sql.frames import Column, SqlFrame
 from etlantic.sdk import Expr, expr, schema
+from etlantic.transform.compiler import Capabilities
 
 _COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "gt", "ge", "lt", "le")}
 _OVER_ARGUMENTS: dict[str, Callable[..., Column]] = {
@@ -44,6 +45,13 @@ _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 _WHOLE_NUMBER = r"^\s*[-+]?\d+\s*$"
 _MOMENT = r"^\s*\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([ T]\d\d:\d\d.*)?\s*$"
 _MIDNIGHT = " 00:00:00.000000"
+
+
+def capabilities(dialect: str) -> Capabilities | None:
+    if dialect not in functions.TEMPLATES:
+        return None
+    operations = OPERATIONS | set(functions.TEMPLATES[dialect])
+    return Capabilities(f"sql ({dialect})", operations, full_join_needs_key=dialect == POSTGRESQL)
 
 
 def literal(value: object, dialect: str) -> Column:
@@ -84,12 +92,16 @@ class Translator:
             return compared
         if node.op in _OVER_ARGUMENTS:
             return _OVER_ARGUMENTS[node.op](*map(self, node.args))
+        if node.op in functions.TEMPLATES.get(self._dialect, ()):
+            return functions.render(node, list(map(self, node.args)), self._dialect)
         translated: Column = getattr(self, f"_{node.op}")(node.value, *node.args)
         return translated
 
     def type_of(self, node: Expr) -> str | None:
         """The neutral type, where it is plain without asking the database."""
         match node.op:
+            case _ if node.type:
+                return node.type
             case "col":
                 return self._frame.type_of(node.value)
             case "only_if" | "max" | "min" | "group_max":

@@ -15,13 +15,14 @@ from sqlalchemy.dialects.postgresql.base import PGDialect
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
 from etlantic.backends.sql import natives, rows, tables, types
-from etlantic.backends.sql.columns import OPERATIONS, Translator, literal
+from etlantic.backends.sql.columns import OPERATIONS, Translator, capabilities, literal
 from etlantic.backends.sql.composed import Composed, compose
 from etlantic.backends.sql.database import DUCKDB, SQLITE, Database, classify
 from etlantic.backends.sql.describe import declares, describe
 from etlantic.backends.sql.duck import DuckDBDialect
 from etlantic.backends.sql.frames import Column, Origin, SqlFrame, exact
-from etlantic.sdk import Engine, Expr, Failure, Frame, JobScope, Schema, arrow, expr
+from etlantic.sdk import Engine, Expr, Failure, Frame, JobScope, Schema, arrow, expr, needs_extra
+from etlantic.transform.compiler import Capabilities, Compiler
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -258,6 +259,16 @@ class SqlEngine(Engine):
         with self.database.transaction() as connection:
             connection.execute(Composed("COPY (", query, ") TO ", file, " (FORMAT parquet)"))
         return True
+
+    @classmethod
+    def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
+        return capabilities(Database(options.get("connection")).dialect)
+
+    def compiler(self) -> Compiler[Any]:
+        with needs_extra("sql"):
+            from etlantic.backends.sql.compiler import SqlCompiler
+
+        return SqlCompiler(self)
 
     def classify(self, error: BaseException) -> Failure:
         if isinstance(error, sa.exc.StatementError):
