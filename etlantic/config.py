@@ -32,6 +32,7 @@ _SETTINGS: Mapping[str, type | tuple[type, ...]] = {
     "retry": dict,
     "timeout": (int, float),
     "strict": bool,
+    "portable_transform_policy": str,
     "artifacts": str,
     "history": str,
 }

@@ -86,7 +86,9 @@ class DebugSession:
         node = self._replaced.get(name) or self._node(name)
         if implementation and isinstance(node, Step):
             node = replace(
-                node, implementations={node.engine or self.profile.engine: implementation}
+                node,
+                implementations={node.engine or self.profile.engine: implementation},
+                portable=None,
             )
         elif rules is not None and isinstance(node, QualityGate):
             node = replace(node, rules=tuple(rules))

@@ -30,8 +30,16 @@ from sparkforge_compat import transforms
 from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig
 from sparkforge_compat.ordering import declared_inputs, in_run_order
+from sparkforge_compat.portable import sources_of
 from sparkforge_compat.sources.reading import as_storage
-from sparkforge_compat.steps import AnyStep, BronzeStep, GoldStep, SilverStep, TableStep
+from sparkforge_compat.steps import (
+    AnyStep,
+    BronzeStep,
+    GoldStep,
+    SilverStep,
+    TableStep,
+    is_portable,
+)
 
 
 def gate_of(step: str) -> str:
@@ -117,6 +125,8 @@ class Lowering:
             stand_in = dict.fromkeys(step.rules, "string") if step.optional else None
             asset = self._table(table_of(step, self._config), step)
             yield Source(name=step.name, asset=asset, if_absent=stand_in, in_order=True, **common)
+        elif is_portable(step.transform):
+            yield self._portable(step, common)
         else:
             implementation = self.backend.implementation(step, step.transform)
             inputs, on_demand = self._inputs(step)
@@ -131,6 +141,16 @@ class Lowering:
         yield self._gate(step, common)
         if not isinstance(step, BronzeStep) and writes(step):
             yield self._sink(step, common)
+
+    def _portable(self, step: TableStep, common: Mapping[str, Any]) -> Step:
+        declared: Any = step.transform
+        definition = declared.__portable__(declared)
+        sources = sources_of(step, definition)
+        inputs = {port: self._output(name) for port, name in sources.items()}
+        parameters = definition.defaults
+        return Step(
+            name=step.name, portable=definition, inputs=inputs, parameters=parameters, **common
+        )
 
     def _gate(self, step: AnyStep, common: Mapping[str, Any]) -> QualityGate:
         layer = step.step_type.value

@@ -105,6 +105,11 @@ TableStep: TypeAlias = SilverStep | GoldStep
 AnyStep: TypeAlias = BronzeStep | TableStep
 
 
+def is_portable(transform: object) -> bool:
+    """Whether it is a portable definition, or a `Transformation` or one of its steps."""
+    return hasattr(transform if isinstance(transform, type) else type(transform), "__portable__")
+
+
 def _is_name(value: object) -> bool:
     return isinstance(value, str) and bool(value)
 
@@ -116,7 +121,7 @@ def _rules_problem(rules: object) -> str | None:
 def _table_problem(step: TableStep) -> str | None:
     if step.transform is None and not (step.existing or step.sql_source):
         return "Transform function is required, unless the step only checks an existing table"
-    if step.transform is not None and not callable(step.transform):
+    if step.transform is not None and not (callable(step.transform) or is_portable(step.transform)):
         return "Transform function must be callable"
     if not _is_name(step.table_name):
         return "Table name must be a non-empty string"

@@ -12,7 +12,7 @@ from etlantic.authoring import steps
 from etlantic.authoring.assembly import SEPARATOR, Assembly, Inclusion, Member
 from etlantic.authoring.declarations import Boundary, Declaration, Extract, Load
 from etlantic.authoring.interface import declared_contract
-from etlantic.authoring.transformation import Use, implementations_of, interface_of
+from etlantic.authoring.transformation import Use, definition_of, implementations_of, interface_of
 from etlantic.authoring.wiring import Scope, inclusion_faults
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, fault
 from etlantic.graph import (
@@ -127,6 +127,7 @@ class Reading:
         return Step(
             **_common(use, name),
             implementations=implementations_of(use.transformation),
+            portable=None if interface.faults else definition_of(use.transformation),
             inputs={port: ref for port, ref in inputs.items() if ref.node},
             parameters=parameters,
             check_parameter=interface.check_parameter,

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from etlantic.authoring.declarations import Declaration
 from etlantic.authoring.interface import Interface, read_interface
 from etlantic.authoring.markers import annotated_names, enclosing_names
-from etlantic.diagnostics import Code, SourceLocation, caller_location, fault
+from etlantic.diagnostics import Code, DiagnosticError, SourceLocation, caller_location, fault
 from etlantic.graph import Contract, OutputRef, QualityGate, RetryPolicy
+
+if TYPE_CHECKING:
+    from etlantic.transform.definition import Portable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,6 +38,8 @@ class Transformation:
     """
 
     _implementations: ClassVar[dict[str, Callable[..., Any]]] = {}
+    _definition: ClassVar[tuple[Callable[..., Any], SourceLocation | None] | None] = None
+    _portable: ClassVar[Portable | None] = None
     _interface: ClassVar[Interface | None] = None
     _location: ClassVar[SourceLocation | None] = None
     _enclosing: ClassVar[dict[str, Any]] = {}
@@ -42,6 +48,7 @@ class Transformation:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls._implementations, cls._interface, cls._ports = {}, None, annotated_names(cls)
+        cls._portable = None
         cls._location, cls._enclosing = caller_location(), enclosing_names()
 
     def __init__(self, use: Use) -> None:
@@ -63,6 +70,34 @@ class Transformation:
             return function
 
         return register
+
+    @classmethod
+    def portable(cls, function: F) -> F:
+        """Register one definition for every engine.
+
+        It takes symbolic inputs and parameters as keywords, and runs only to build a plan.
+        """
+        cls._definition, cls._portable = (function, caller_location()), None
+        return function
+
+    @classmethod
+    def to_transform_plan(cls) -> dict[str, Any]:
+        """The portable definition as a `dtcs.transform-plan/2` document."""
+        return _required_definition(cls).to_transform_plan()
+
+    @classmethod
+    def portable_fingerprint(cls) -> str:
+        """The SHA-256 of that document, the same in every process."""
+        return _required_definition(cls).fingerprint()
+
+    @classmethod
+    def __portable__(cls, declared: object) -> Portable:
+        """For a front end without pipeline classes. A step's parameter values become defaults."""
+        definition = _required_definition(cls)
+        given = declared._use.arguments if isinstance(declared, Transformation) else {}
+        check = interface_of(cls).check_parameter
+        values = {name: check(name, value) for name, value in given.items()}
+        return replace(definition, defaults={**definition.defaults, **values})
 
     @classmethod
     def step(
@@ -103,6 +138,26 @@ def interface_of(cls: type[Transformation]) -> Interface:
     if cls._interface is None:
         cls._interface = read_interface(cls, set(vars(Transformation)), cls._location)
     return cls._interface
+
+
+def definition_of(cls: type[Transformation]) -> Portable | None:
+    """The portable definition, if the class or one that it extends has one."""
+    if cls._definition and (
+        cls._portable is None or cls._portable.function is not cls._definition[0]
+    ):
+        from etlantic.authoring.portable import define  # Native pipelines are spared its imports.
+
+        cls._portable = define(interface_of(cls), *cls._definition)
+    return cls._portable
+
+
+def _required_definition(cls: type[Transformation]) -> Portable:
+    if faults := interface_of(cls).faults:
+        raise DiagnosticError(*faults)
+    if definition := definition_of(cls):
+        return definition
+    message = f"{cls.__name__} has no portable definition."
+    raise fault(Code.NO_IMPLEMENTATION, message, f"Add one with @{cls.__name__}.portable.")
 
 
 def implementations_of(cls: type[Transformation]) -> dict[str, Callable[..., Any]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 from etlantic.diagnostics import Code, SourceLocation, caller_location, fault
 from etlantic.graph.contracts import Contract, contract_of
@@ -14,6 +14,9 @@ from etlantic.graph.quality import QualityAction, QualityPolicy, Rule
 from etlantic.graph.refs import UNCONNECTED, OutputRef, Row
 from etlantic.graph.writes import WriteIntent
 from etlantic.schema import Schema
+
+if TYPE_CHECKING:
+    from etlantic.transform.definition import Portable
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,8 +69,10 @@ class Source(_Node):
 class Step(_Node):
     """Calls a function with its inputs and parameters as keywords."""
 
-    implementations: Mapping[str, Callable[..., Any]]
+    implementations: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """By engine name."""
+    portable: Portable | None = None
+    """A definition for every engine. The profile's policy chooses between it and native code."""
     inputs: Mapping[str, OutputRef] = field(default_factory=dict)
     on_demand: Mapping[str, OutputRef] = field(default_factory=dict)
     """Inputs that the function may not need. Each arrives as a callable that gives the frame, so

@@ -11,6 +11,7 @@ from etlantic.plan.model import (
     Disposition,
     PlannedGate,
     PlannedNode,
+    PlannedPortable,
     PlannedWrite,
     Unit,
     UnitKind,
@@ -135,7 +136,10 @@ def _actions(node: PlannedNode) -> Iterator[str]:
         given = [*map(str, node.inputs), *(f"{name}={value}" for name, value in node.parameters)]
         given += [f"resource '{name}'" for name in node.resources]
         where = f"{node.engine}, in its own process," if node.mode == "process" else node.engine
-        yield f"call {node.implementation} on {where} with {', '.join(given) or 'no input'}"
+        verb = "compile" if node.portable else "call"
+        yield f"{verb} {node.implementation} on {where} with {', '.join(given) or 'no input'}"
+    if node.portable:
+        yield from _portable_actions(node.portable)
     if node.gate:
         yield from _gate_actions(node.gate)
     if node.write:
@@ -149,6 +153,18 @@ def _actions(node: PlannedNode) -> Iterator[str]:
         yield f"make up to {node.retry.attempts} attempts on: {', '.join(node.retry.retry_on)}"
     if node.timeout:
         yield f"give up on an attempt after {node.timeout:g} s"
+
+
+def _portable_actions(portable: PlannedPortable) -> Iterator[str]:
+    identity = f"{portable.ir} {(portable.fingerprint or '')[:12]}".strip()
+    yield f"portable plan {identity}, by the {portable.compiler} compiler"
+    if portable.fingerprint is None:
+        yield "check its columns and types when the input's are known"
+    else:
+        yield f"needs {', '.join(portable.profiles)}; operations: {', '.join(portable.operations)}"
+    yield from (f"not deterministic: {reason}" for reason in portable.nondeterminism)
+    if portable.region:
+        yield f"fused into one query: {', '.join(portable.region)}"
 
 
 def _gate_actions(gate: PlannedGate) -> Iterator[str]:

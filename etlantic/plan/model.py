@@ -90,6 +90,21 @@ class HandOver:
 
 
 @dataclass(frozen=True, slots=True)
+class PlannedPortable:
+    compiler: str
+    ir: str = "dtcs.transform-plan/2"
+    fingerprint: str | None = None
+    """None if an input's columns are known only at run time, so that the checks wait until then."""
+    profiles: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    """What the compiler must be able to do."""
+    nondeterminism: tuple[str, ...] = ()
+    lazy: bool = True
+    region: tuple[str, ...] = ()
+    """The steps, this one included, that form one query."""
+
+
+@dataclass(frozen=True, slots=True)
 class PlannedNode:
     name: str
     kind: Literal["source", "step", "gate", "sink"]
@@ -102,6 +117,10 @@ class PlannedNode:
     pinned_to: int | str | None = None
     """The version of a source to read."""
     implementation: str | None = None
+    portable: PlannedPortable | None = None
+    """Set if the implementation is a portable definition."""
+    fallback: str | None = None
+    """Why the step does not run the way that the profile prefers."""
     parameters: tuple[tuple[str, str], ...] = ()
     """Names, and values as JSON. A secret or a live object is masked."""
     resources: tuple[str, ...] = ()

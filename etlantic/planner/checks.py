@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, quoted
 from etlantic.graph import Node, QualityGate, Sink, Source, Step, WriteMode
+from etlantic.planner.implementations import choose
 from etlantic.sdk import Profile
 
 _SESSION_BOUND_ENGINES = ("pyspark", "sql")
@@ -30,15 +31,7 @@ def check_node(node: Node, engine: str, profile: Profile) -> Iterator[Diagnostic
 
 
 def _check_step(step: Step, engine: str, profile: Profile) -> Iterator[Diagnostic]:
-    if engine not in step.implementations:
-        others = quoted(step.implementations)
-        yield Diagnostic(
-            Code.NO_IMPLEMENTATION,
-            f"'{step.name}' has no implementation for engine '{engine}'.",
-            hint=f"Add one, or give the step one of these as its engine: {others}."
-            if others
-            else None,
-        )
+    yield from choose(step, engine, profile).faults
     for name in step.resources.values():
         if name not in profile.resources:
             yield Diagnostic(

@@ -10,6 +10,7 @@ from etlantic.graph import Graph
 from etlantic.plan import PipelinePlan, RunRequest
 from etlantic.planner.checks import check_node
 from etlantic.planner.findings import findings
+from etlantic.planner.implementations import with_regions
 from etlantic.planner.parameters import with_overrides
 from etlantic.planner.replay import Replay
 from etlantic.planner.resolver import Resolver
@@ -44,7 +45,7 @@ def compile_graph(
     if faults or resolver is None:
         raise DiagnosticError(*faults)
     graph = resolver.graph
-    nodes = tuple(resolver.resolve(node) for node in resolver.order)
+    nodes = with_regions([resolver.resolve(node) for node in resolver.order])
     plan = PipelinePlan(
         pipeline=graph.name,
         profile=profile.name,
@@ -52,6 +53,7 @@ def compile_graph(
         writes=request.writes,
         nodes=nodes,
         units=form_units(graph, nodes, profile.concurrency),
+        fallbacks=tuple(node.fallback for node in nodes if node.fallback),
         findings=(*(replace(each, location=None) for each in found), *findings(graph, nodes)),
     )
     return Compiled(plan, graph)
@@ -66,7 +68,7 @@ def _prepare(
     ]:
         # Nothing can be resolved, but each node's own faults are worth reporting with these.
         return None, found + [
-            replace(each, node=node.name, location=node.location)
+            replace(each, node=node.name, location=each.location or node.location)
             for node in graph.nodes
             for each in check_node(node, node.engine or profile.engine, profile)
         ]

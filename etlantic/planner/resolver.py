@@ -36,6 +36,7 @@ from etlantic.plan import (
     SelectionKind,
 )
 from etlantic.planner.checks import check_node
+from etlantic.planner.implementations import choose
 from etlantic.planner.replay import Replay
 from etlantic.planner.selection import AtHand, decide
 from etlantic.planner.writes import check_write, resolve_write
@@ -81,7 +82,7 @@ class Resolver:
                 isinstance(node, Sink) and self.decisions[node.name][0] is Disposition.REUSED
             )
             for found in self._faults(node) if self._runs(node.name) or reads_stored else ():
-                yield replace(found, node=node.name, location=node.location)
+                yield replace(found, node=node.name, location=found.location or node.location)
         if self.request.backfill and not any(write.span for write in self.writes.values()):
             message = "Nothing here can be backfilled: no selected sink has a watermark or cursor."
             yield Diagnostic(Code.UNSUPPORTED_INCREMENT, message)
@@ -133,12 +134,17 @@ class Resolver:
             case Source():
                 details["pinned_to"] = self.replay and self.replay.versions.get(node.name)
             case Step():
-                details["implementation"] = serialization.name_of(node.implementations[engine])
+                choice = choose(node, engine, self.profile)
+                compiled = choice.portable and node.portable
+                function = compiled.function if compiled else node.implementations[engine]
+                details["implementation"] = serialization.name_of(function)
+                details |= {"portable": choice.portable, "fallback": choice.fallback}
                 details["parameters"] = tuple(
                     (name, json.dumps(serialization.describe(value, name), sort_keys=True))
                     for name, value in node.parameters.items()
                 )
-                details |= {"resources": tuple(node.resources.values()), "mode": node.mode}
+                if not compiled:
+                    details |= {"resources": tuple(node.resources.values()), "mode": node.mode}
             case QualityGate():
                 details["gate"] = self._gate(node)
             case Sink():

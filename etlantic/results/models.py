@@ -119,6 +119,10 @@ class StepRunResult:
     """The version of a source that was read, if the profile keeps history or artifacts."""
     span: Span | None = None
     """The watermark values that a sink took."""
+    compiler: str | None = None
+    """What compiled a portable step. None for native code."""
+    fallback: str | None = None
+    """Why the step did not run the way that the profile prefers."""
     parameters: tuple[tuple[str, str], ...] = ()
     artifacts: tuple[ArtifactResult, ...] = ()
     validation: ValidationResult | None = None

@@ -15,7 +15,7 @@ from etlantic.runtime.artifacts import persist
 from etlantic.runtime.attempts import with_retries
 from etlantic.runtime.completion import Completion
 from etlantic.runtime.context import RunContext, Unavailable
-from etlantic.runtime.failures import diagnose
+from etlantic.runtime.failures import bad_value, diagnose
 from etlantic.runtime.gate import Gate
 from etlantic.runtime.increments import Rows, Tracker
 from etlantic.runtime.outputs import by_port
@@ -86,6 +86,12 @@ class Executor:
                 self._journal.cancel(name)
             elif isinstance(error, Unavailable):
                 self._journal.block(name, error.node)
+            elif (found := bad_value(self._run.on(name), name, error)) and found.node:
+                # A lazy engine met the value only now, but it is the earlier step that failed.
+                if found.node not in self._journal.root_causes:
+                    self._journal.fail(found.node, [found])
+                if found.node != name:
+                    self._journal.block(name, found.node)
             else:
                 self._journal.fail(name, diagnose(self._run.on(name), name, error))
             raise _Stopped(name) from error

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from etlantic.analysis import reachable
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_location
-from etlantic.graph import references
+from etlantic.graph import OutputRef, references
 from etlantic.results import RunDiagnostic
 from etlantic.runtime.context import RunContext
+from etlantic.runtime.measures import measure
+from etlantic.transform import expr
 from etlantic.transform.faults import OVERFLOW, find_fault
 
 # Engines that check 64-bit arithmetic themselves say it in their own words.
@@ -48,6 +51,34 @@ def _left_out_upstream(run: RunContext, node: str, found: Diagnostic) -> str | N
             if re.search(rf"[`'\"]{re.escape(column)}[`'\"]", wanted):
                 return f"'{gate}' left out the column '{column}', because it has no rule there."
     return None
+
+
+def bad_value(run: RunContext, node: str, error: Exception) -> RunDiagnostic | None:
+    """The failure of a portable step, at or before `node`, that `error` comes down to."""
+    earlier = reachable([node], lambda name: [ref.node for ref in references(run.graph[name])])
+    steps = [each.name for each in run.plan.nodes if each.portable and each.name in earlier]
+    cause = error.__cause__ if isinstance(error, DiagnosticError) else error
+    found = value_fault(run.engine.classify(cause).message) if steps and cause else None
+    step = found and (found.node or next(_overflowing(run, steps), None))
+    if not found or step not in steps:
+        return None
+    return RunDiagnostic(found.code, found.message, node=step, location=found.location, cause=error)
+
+
+def _overflowing(run: RunContext, steps: list[str]) -> Iterator[str]:
+    """The engine did not say whose arithmetic it was, so compute each step by itself."""
+    for step in steps:
+        engine = run.on(step).engine
+        try:
+            for port in run.graph[step].ports:
+                frame = run.output(OutputRef(step, port))
+                present = {
+                    name: expr.count_if(~expr.col(name).is_null()) for name in engine.schema(frame)
+                }
+                measure(engine, frame, [present])
+        except Exception as error:  # noqa: BLE001 - the first error is the one that is reported
+            if value_fault(engine.classify(error).message):
+                yield step
 
 
 def value_fault(message: str) -> Diagnostic | None:

@@ -209,6 +209,8 @@ class Journal:
             part_of=planned.part_of,
             attempts=entry.attempt if planned.runs else 0,
             job=self.links.get(planned.engine) if planned.runs else None,
+            compiler=planned.portable.compiler if planned.portable else None,
+            fallback=planned.fallback,
             parameters=planned.parameters,
             **entry.facts,
             diagnostics=tuple(entry.diagnostics),

@@ -9,7 +9,7 @@ from typing import Any
 from etlantic.diagnostics import DiagnosticError
 from etlantic.sdk import Engine, Frame
 from etlantic.transform.definition import Portable
-from etlantic.transform.lowering import lower, unsupported
+from etlantic.transform.lowering import lower, operations_of, unsupported
 
 
 def apply(
@@ -22,9 +22,10 @@ def apply(
     """The outputs, from frames and parameter values. A lazy engine computes nothing yet."""
     frames = {port: arguments[port] for port in definition.inputs}
     values = {name: arguments[name] for name in definition.parameters}
-    program = definition.program({port: engine.schema(f) for port, f in frames.items()}, values)
+    schemas = {port: engine.schema(frame) for port, frame in frames.items()}
+    program = definition.program(schemas, values)
     compiler = engine.compiler()
-    outputs = lower(program, compiler.capabilities, values, step, now)
-    if refusal := unsupported(outputs, compiler.capabilities):
+    outputs = lower(program, compiler.capabilities, values, schemas, step, now)
+    if refusal := unsupported(operations_of(outputs), compiler.capabilities):
         raise DiagnosticError(refusal)
     return compiler.run(outputs, frames)

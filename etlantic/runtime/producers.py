@@ -83,10 +83,19 @@ class Producers:
 
     def _call(self, step: Step, inputs: Frames, stop: Cancellation) -> Frames:
         engine = self._run.on(step.name).engine
-        function = step.implementations[self._run.plan[step.name].engine]
+        planned, journal = self._run.plan[step.name], self._run.journal
         for name, value in step.parameters.items():
             if isinstance(value, str) and is_secret_name(name):
                 keep_secret(value)
+        if planned.fallback and journal.attempt(step.name) == 1:
+            journal.note(step.name, warning(Code.NATIVE_FALLBACK, planned.fallback))
+        if planned.portable and step.portable:
+            from etlantic.runtime.portable import apply  # Native pipelines are spared its imports.
+
+            arguments = {**inputs, **step.parameters}
+            outputs = apply(step.portable, engine, arguments, step.name, journal.started_at)
+            return dict(zip(step.outputs, outputs.values(), strict=True))
+        function = step.implementations[planned.engine]
         if step.mode == "process":
             return call_in_process(engine, step, function, inputs, stop)
         inputs = {

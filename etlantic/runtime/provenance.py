@@ -29,6 +29,10 @@ def cache_key(
         match node:
             case Source() if (version := version_of(node)) is not None:
                 facts = [str(planned.binding), version, repr(node.schema)]
+            case Step() if portable := planned.portable:
+                if portable.fingerprint and not portable.nondeterminism:
+                    values = [*_identity(node.parameters, set())]
+                    facts = [portable.fingerprint, repr(node.inputs), values]
             case Step() if not (node.resources or node.on_demand):
                 code = list(_identity(node.implementations.get(planned.engine), set()))
                 facts = [code, repr(node.inputs), [*_identity(node.parameters, set())]]

@@ -25,6 +25,8 @@ FORMAT = "etlantic.profile/1"
 _POLICIES = {"strict": 1.0, "production": 0.99, "testing": 1.0, "development": 0.8}
 _FILE_TYPES = (".csv", ".json", ".jsonl", ".parquet")
 
+_PORTABLE_POLICIES = ("require", "prefer", "native")
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Profile:
@@ -46,6 +48,8 @@ class Profile:
     """Seconds for one attempt of a step that has no limit of its own."""
     persistence: PersistencePolicy | None = None
     """For step outputs that have no policy of their own."""
+    portable_transform_policy: str = "prefer"
+    """Whether to "require" portable definitions, "prefer" them to native code, or prefer "native" code."""
     strict: bool = False
     """Whether a warning from the planner stops the run."""
     artifacts: str | os.PathLike[str] | None = None
@@ -65,6 +69,9 @@ class Profile:
             raise fault(
                 Code.INVALID_ARGUMENT, f"concurrency is {self.concurrency}; the least is 1."
             )
+        if (chosen := self.portable_transform_policy) not in _PORTABLE_POLICIES:
+            message = f"portable_transform_policy is {chosen!r}."
+            raise fault(Code.INVALID_ARGUMENT, message, f"Use one of {quoted(_PORTABLE_POLICIES)}.")
         for name, policy in self.policies.items():
             if not (isinstance(policy, QualityPolicy) or 0 <= policy <= 1):
                 message = f"The pass rate of policy '{name}' is {policy}; it must be from 0 to 1."
@@ -100,10 +107,12 @@ class Profile:
         engine: type[Engine] = load_plugin("engines", name or self.engine)
         return engine
 
-    def start_engine(self, name: str | None = None) -> Engine:
+    def options_of(self, name: str | None = None) -> Mapping[str, Any]:
         own = name in (None, self.engine)
-        options = self.engine_options if own else self.other_engines.get(name or "", {})
-        return self.engine_class(name)(**options)
+        return self.engine_options if own else self.other_engines.get(name or "", {})
+
+    def start_engine(self, name: str | None = None) -> Engine:
+        return self.engine_class(name)(**self.options_of(name))
 
     def binds(self, asset: str) -> bool:
         return (

@@ -27,7 +27,9 @@ class NoSuchCall(DiagnosticError, AttributeError):
     """A name that the portable API lacks. `hasattr` still works on our objects."""
 
 
-def misuse(message: str, hint: str | None = None, code: Code = Code.NOT_PORTABLE) -> DiagnosticError:
+def misuse(
+    message: str, hint: str | None = None, code: Code = Code.NOT_PORTABLE
+) -> DiagnosticError:
     """An error at the user's current line."""
     return DiagnosticError(Diagnostic(code, message, location=caller_location(), hint=hint))
 

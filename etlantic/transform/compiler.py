@@ -28,6 +28,8 @@ class Capabilities:
     joins_on_conditions: bool = True
     """If not, lowering leaves only joins on equal keys and cross joins."""
     full_join_needs_key: bool = False
+    lazy: bool = True
+    """Whether adjacent steps become one query."""
 
 
 class Compiler(ABC, Generic[T]):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -19,7 +21,7 @@ from etlantic.diagnostics import (
     fault,
     quoted,
 )
-from etlantic.schema import FLOATS, Schema, is_numeric
+from etlantic.schema import FLOATS, INTEGERS, Schema, fits, is_numeric
 from etlantic.transform import types
 from etlantic.transform.column import ColumnExpr
 from etlantic.transform.expr import Expr
@@ -32,24 +34,48 @@ if TYPE_CHECKING:
     from etlantic.transform.dtcs.writer import Document
 
 
+@dataclass(frozen=True)
+class Shape:
+    """What a contract says of a port's columns."""
+
+    columns: Mapping[str, str | None]
+    """None takes any type."""
+    extra: str = "ignore"
+    """Whether other columns are left out, or whether to "allow" or "forbid" them."""
+    any_zone: frozenset[str] = frozenset()
+    """The timestamps that may be instants or clock readings."""
+
+    def schema(self, zoned: bool) -> Schema:
+        def spelled(name: str, type_: str) -> str:
+            return (
+                re.sub(r"\btimestamp(_ntz)?\b(?!:)", zone, type_)
+                if name in self.any_zone
+                else type_
+            )
+
+        zone = "timestamp" if zoned else "timestamp_ntz"
+        return {name: spelled(name, type_) for name, type_ in self.columns.items() if type_}
+
+
 @dataclass(frozen=True, eq=False)
 class Portable:
     """The function runs only on symbolic inputs, once for each set of types that it meets."""
 
     function: Callable[..., Any]
     name: str
-    inputs: Mapping[str, Schema | None]
+    inputs: Mapping[str, Shape | None]
     """None for an input whose columns are known only at run time."""
     parameters: Mapping[str, str | None] = field(default_factory=dict)
     """None for a parameter whose type is that of its value."""
-    outputs: Mapping[str, Schema | None] = field(default_factory=lambda: {"result": None})
+    outputs: Mapping[str, Shape | None] = field(default_factory=lambda: {"result": None})
+    defaults: Mapping[str, object] = field(default_factory=dict, repr=False)
     location: SourceLocation | None = field(default_factory=caller_location)
     _programs: dict[object, Program] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_closed(self) -> bool:
         """Whether the plan can be built without seeing an input."""
-        return None not in self.inputs.values()
+        return all(shape and all(shape.columns.values()) for shape in self.inputs.values())
 
     def program(
         self,
@@ -57,15 +83,27 @@ class Portable:
         values: Mapping[str, object] | None = None,
     ) -> Program:
         """The plan, for the declared types or for those of actual inputs and parameter values."""
+        values = self.defaults if values is None else values
         try:
-            inputs = {port: self._input(port, (schemas or {}).get(port)) for port in self.inputs}
-            parameters = {name: self._parameter(name, values or {}) for name in self.parameters}
-            key = (*(tuple(schema.items()) for schema in inputs.values()), *parameters.values())
-            if key not in self._programs:
-                self._programs[key] = self._build(inputs, parameters)
+            return self._program(schemas, values, zoned=False)
         except DiagnosticError as error:
+            if schemas is None and any(shape and shape.any_zone for shape in self.inputs.values()):
+                with suppress(DiagnosticError):  # It may be right for the other kind of timestamp.
+                    return self._program(schemas, values, zoned=True)
             line = error_location(error)
             raise DiagnosticError(*(self._placed(d, line) for d in error.diagnostics)) from error
+
+    def __portable__(self, _: object) -> Portable:
+        return self
+
+    def _program(
+        self, schemas: Mapping[str, Schema] | None, values: Mapping[str, object], zoned: bool
+    ) -> Program:
+        inputs = {port: self._input(port, (schemas or {}).get(port), zoned) for port in self.inputs}
+        parameters = {name: self._parameter(name, values) for name in self.parameters}
+        key = (*(tuple(schema.items()) for schema in inputs.values()), *parameters.values())
+        if key not in self._programs:
+            self._programs[key] = self._build(inputs, parameters)
         return self._programs[key]
 
     def to_transform_plan(self) -> Document:
@@ -92,16 +130,20 @@ class Portable:
     def _placed(self, found: Diagnostic, line: SourceLocation | None) -> Diagnostic:
         return found if found.location else replace(found, location=line or self.location)
 
-    def _input(self, port: str, actual: Schema | None) -> Schema:
-        declared = self.inputs[port]
-        if declared is None or actual is None:
-            if schema := declared or actual:
-                return schema
-            raise fault(Code.UNKNOWN_COLUMN, f"The columns of '{port}' are not declared.")
-        if lacking := [name for name in declared if name not in actual]:
+    def _input(self, port: str, actual: Schema | None, zoned: bool) -> Schema:
+        shape = self.inputs[port]
+        if actual is None:
+            if shape is None or not all(shape.columns.values()):
+                message = f"The columns of '{port}' are known only at run time."
+                raise fault(Code.UNKNOWN_COLUMN, message, "Give the input a contract with types.")
+            return shape.schema(zoned)
+        if shape is None:
+            return actual
+        if lacking := [name for name in shape.columns if name not in actual]:
             message = f"The input '{port}' has no column {quoted(lacking)}."
             raise fault(Code.UNKNOWN_COLUMN, message, did_you_mean(lacking[0], actual))
-        return {name: actual[name] for name in declared}
+        found = {name: _as_declared(actual[name], type_) for name, type_ in shape.columns.items()}
+        return {**actual, **found} if shape.extra == "allow" else found
 
     def _parameter(self, name: str, values: Mapping[str, object]) -> str:
         declared, value = self.parameters[name], plain(values.get(name))
@@ -130,10 +172,14 @@ class Portable:
         except Exception as error:
             message = f"The portable definition raised {type(error).__name__}: {error}."
             hint = "Its arguments are symbolic, and hold no data."
-            found = Diagnostic(Code.NOT_PORTABLE, message, location=error_location(error), hint=hint)
+            found = Diagnostic(
+                Code.NOT_PORTABLE, message, location=error_location(error), hint=hint
+            )
             raise DiagnosticError(found) from error
         try:
-            outputs = {port: self._fit(port, frame) for port, frame in self._ports(returned).items()}
+            outputs = {
+                port: self._fit(port, frame) for port, frame in self._ports(returned).items()
+            }
         except DiagnosticError as error:
             moved = (replace(found, location=self.location) for found in error.diagnostics)
             raise DiagnosticError(*moved) from error
@@ -154,20 +200,36 @@ class Portable:
         return {port: by_port[port] for port in self.outputs}
 
     def _fit(self, port: str, frame: FrameExpr) -> Relation:
-        """The contract's columns, in its order and with its types."""
-        declared = self.outputs[port]
-        if declared is None:
+        """The contract's columns, in its order."""
+        shape = self.outputs[port]
+        if shape is None:
             return finished(frame)
-        if lacking := [name for name in declared if name not in frame.columns]:
-            hint = did_you_mean(lacking[0], set(frame.columns) - set(declared))
+        spare = [name for name in frame.columns if name not in shape.columns]
+        if lacking := [name for name in shape.columns if name not in frame.columns]:
+            hint = did_you_mean(lacking[0], spare) or f"It has {quoted(frame.columns)}."
             message = f"The output '{port}' lacks {quoted(lacking)}, which its contract needs."
-            raise fault(Code.OUTPUT_MISMATCH, message, hint or f"It has {quoted(frame.columns)}.")
-        relation = finished(frame, declared)
+            raise fault(Code.OUTPUT_MISMATCH, message, hint)
+        if spare and shape.extra == "forbid":
+            message = f"The output '{port}' has {quoted(spare)}, which its contract forbids."
+            raise fault(Code.OUTPUT_MISMATCH, message)
+        relation = finished(frame, [*shape.columns, *(spare if shape.extra == "allow" else ())])
+        choices, columns = (shape.schema(False), shape.schema(True)), {}
         for name, found in relation.schema.items():
-            if not types.fits(found, declared[name]):
-                message = f"In '{port}', '{name}' is {found}; the contract says {declared[name]}."
+            declared = shape.columns.get(name)
+            if declared and not any(fits(found, choice[name]) for choice in choices):
+                message = f"In '{port}', '{name}' is {found}, but its contract says {declared}."
                 raise fault(Code.OUTPUT_MISMATCH, message, "Convert it with cast().")
-        return project(relation, {n: converted(column(relation, n), t) for n, t in declared.items()})
+            columns[name] = converted(column(relation, name), _as_declared(found, declared))
+        return project(relation, columns)
+
+
+def _as_declared(found: str, declared: str | None) -> str:
+    """A contract leaves widths open, but whole numbers in a float field count as floats."""
+    if declared is None:
+        return found
+    to_float = declared in FLOATS and is_numeric(found) and found not in FLOATS
+    to_decimal = types.is_decimal(declared) and found in INTEGERS
+    return declared if found == types.VOID or to_float or to_decimal else found
 
 
 def plain(value: object) -> object:

@@ -257,7 +257,11 @@ class FrameExpr:
         fields: dict[str, list[Field]] = {}
         for name, node in entries:
             is_field = isinstance(node, Field)
-            value = node.value if isinstance(node, Field) else scope.resolve(node, self._fields, windows)
+            value = (
+                node.value
+                if isinstance(node, Field)
+                else scope.resolve(node, self._fields, windows)
+            )
             source = by_column.get(value.value) if value.op == "col" else None
             same = source if source and source.name == name else Field(name, name, value.type)
             rivals = fields.setdefault(name.casefold(), [])

@@ -142,7 +142,9 @@ def substr(
     return call("substr", named(col), start, *(() if length is None else (length,)))
 
 
-def replace(src: ColumnOrName, search: str | ColumnExpr, replace: str | ColumnExpr = "") -> ColumnExpr:
+def replace(
+    src: ColumnOrName, search: str | ColumnExpr, replace: str | ColumnExpr = ""
+) -> ColumnExpr:
     """Replaces each occurrence of a fixed text, which is not a pattern."""
     pair = (_fixed(search, "The text to find"), _fixed(replace, "The replacement"))
     if not pair[0]:

@@ -17,8 +17,12 @@ Side = tuple[Relation, Fields]
 COLLISION_POLICIES = ("fail", "suffix", "prefer_left", "prefer_right")
 _KINDS = {
     **{kind: kind for kind in JOIN_KINDS},
-    **{"leftouter": "left", "rightouter": "right", "fullouter": "full", "outer": "full"},
-    **{"leftsemi": "semi", "leftanti": "anti"},
+    "leftouter": "left",
+    "rightouter": "right",
+    "fullouter": "full",
+    "outer": "full",
+    "leftsemi": "semi",
+    "leftanti": "anti",
 }
 
 
@@ -94,7 +98,10 @@ def _settle(left: Fields, right: Fields, policy: str, compared: set[str]) -> lis
     if policy == "prefer_right":
         return [*(field for field in left if field.name not in shared), *right]
     if policy == "suffix":
-        return [*left, *(replace(f, name=f"{f.name}_right") if f.name in shared else f for f in right)]
+        return [
+            *left,
+            *(replace(f, name=f"{f.name}_right") if f.name in shared else f for f in right),
+        ]
     colliding = [
         name
         for name, field in shared.items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, quoted
@@ -34,9 +34,24 @@ _KINDS: dict[str, Callable[[str], bool]] = {
 }
 BOOLEAN, STRING, NUMBER, INTEGER, MOMENT, INSTANT, PLAIN, ORDERED, ANYTHING = _KINDS
 _SPELLED = {
-    **{"and": "&", "or": "|", "not": "~", "add": "+", "sub": "-", "mul": "*", "div": "/"},
-    **{"mod": "%", "neg": "-", "eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<"},
-    **{"le": "<=", "join_text": "concat_ws", "one_of": "isin", "null_safe_eq": "eqNullSafe"},
+    "and": "&",
+    "or": "|",
+    "not": "~",
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "div": "/",
+    "mod": "%",
+    "neg": "-",
+    "eq": "==",
+    "ne": "!=",
+    "gt": ">",
+    "ge": ">=",
+    "lt": "<",
+    "le": "<=",
+    "join_text": "concat_ws",
+    "one_of": "isin",
+    "null_safe_eq": "eqNullSafe",
 }
 
 
@@ -126,6 +141,8 @@ def _adapt(literal: Expr, beside: str) -> Expr:
         except ValueError:
             message = f"{value!r} stands beside a {beside}, but is not a date."
             raise refusal(literal, Code.ILL_TYPED, message, "Write it as 2024-01-31.") from None
+        if isinstance(value, datetime) and beside == "timestamp":
+            value = value.replace(tzinfo=value.tzinfo or UTC)
     type_ = types.of_value(value)
     return replace(literal, value=value, type=type_) if type_ else literal
 
@@ -150,7 +167,9 @@ def _shared(node: Expr, values: Sequence[Expr] = ()) -> str:
     if found := meeting(values):
         return found
     kinds = {value.type: value for value in values if value.type != VOID}
-    message = f"{_name(node)} needs values of one type, but {' and '.join(map(_is, kinds.values()))}."
+    message = (
+        f"{_name(node)} needs values of one type, but {' and '.join(map(_is, kinds.values()))}."
+    )
     raise refusal(node, Code.ILL_TYPED, message, "Convert one with cast().")
 
 

@@ -125,15 +125,6 @@ def _meet(first: str | None, second: str) -> str | None:
     return decimal(whole + scale, scale)
 
 
-def fits(found: str, declared: str) -> bool:
-    """Whether a contract's field takes these values without rounding them to fewer places."""
-    if found in (declared, VOID):
-        return True
-    if not (is_numeric(found) and is_numeric(declared)):
-        return False
-    return declared in FLOATS or (found not in FLOATS and digits(found)[1] <= digits(declared)[1])
-
-
 @cache
 def parts(type_: str) -> tuple[str, ...]:
     """What stands between the angle brackets of an array, a map or a struct."""

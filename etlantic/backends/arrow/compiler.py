@@ -19,7 +19,9 @@ _JOINS = {"left": "left outer", "full": "full outer", "semi": "left semi", "anti
 
 
 def capabilities(name: str) -> Capabilities:
-    return Capabilities(name, OPERATIONS | AGGREGATES | WINDOW_FUNCTIONS, joins_on_conditions=False)
+    return Capabilities(
+        name, OPERATIONS | AGGREGATES | WINDOW_FUNCTIONS, joins_on_conditions=False, lazy=False
+    )
 
 
 class ArrowCompiler(Compiler[pa.Table]):
@@ -75,7 +77,11 @@ class ArrowCompiler(Compiler[pa.Table]):
         pairs = first.join(second, first.column_names[:-1], join_type=how)
         sides = {"left": left} if node.how in ("semi", "anti") else {"left": left, "right": right}
         return pa.table(
-            {n: table[n].take(pairs[side]) for side, table in sides.items() for n in table.column_names}
+            {
+                n: table[n].take(pairs[side])
+                for side, table in sides.items()
+                for n in table.column_names
+            }
         )
 
     def union(self, node: rel.Union, left: pa.Table, right: pa.Table) -> pa.Table:

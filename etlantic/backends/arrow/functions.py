@@ -29,7 +29,9 @@ def _by_row(function: Callable[..., object]) -> _Function:
 
     def apply(node: Expr, *args: Values) -> Values:
         sizes = [len(values) for values in args if not isinstance(values, pa.Scalar)]
-        rows = zip(*(spread(values, max(sizes, default=1)).to_pylist() for values in args), strict=True)
+        rows = zip(
+            *(spread(values, max(sizes, default=1)).to_pylist() for values in args), strict=True
+        )
         found = [None if None in row else function(*row) for row in rows]
         result = pa.array(found, arrow.to_type(node.type))
         return result if sizes else result[0]
@@ -110,9 +112,13 @@ def _first_day(month: Values) -> Values:
     """Days from 1970 to the start of a month, which is counted from January of the year 0."""
     since_march = pc.add(month, 12 * 40_000 - 2)  # Whole 400-year cycles keep it positive.
     year = pc.divide(since_march, 12)
-    in_year = pc.divide(pc.add(pc.multiply(pc.subtract(since_march, pc.multiply(year, 12)), 153), 2), 5)
+    in_year = pc.divide(
+        pc.add(pc.multiply(pc.subtract(since_march, pc.multiply(year, 12)), 153), 2), 5
+    )
     leaps = pc.add(pc.subtract(pc.divide(year, 4), pc.divide(year, 100)), pc.divide(year, 400))
-    return pc.subtract(pc.add(pc.add(pc.multiply(year, 365), leaps), in_year), 719_468 + 100 * 146_097)
+    return pc.subtract(
+        pc.add(pc.add(pc.multiply(year, 365), leaps), in_year), 719_468 + 100 * 146_097
+    )
 
 
 def _add_months(node: Expr, day: Values, months: Values) -> Values:

@@ -60,7 +60,11 @@ class Frames:
             order = np.asarray(pc.sort_indices(values)).astype(np.int64)
             ranks = np.empty_like(order)
             ranks[order] = self._row
-            best = self._reduced(np.minimum, ranks) if node.op == "min" else self._reduced(np.maximum, ranks * present)
+            best = (
+                self._reduced(np.minimum, ranks)
+                if node.op == "min"
+                else self._reduced(np.maximum, ranks * present)
+            )
             return values.take(pa.array(order[best], mask=count == 0))
         wide = summable(values)
         numbers = np.asarray(wide.fill_null(pa.scalar(0).cast(wide.type)))
@@ -123,6 +127,8 @@ class Frames:
             differs = pc.not_equal(this, previous)
             if pa.types.is_floating(values.type):
                 differs = pc.and_not(differs, pc.and_(pc.is_nan(this), pc.is_nan(previous)))
-            opens[1:] |= np.asarray(pc.coalesce(differs, pc.xor(this.is_null(), previous.is_null())))
+            opens[1:] |= np.asarray(
+                pc.coalesce(differs, pc.xor(this.is_null(), previous.is_null()))
+            )
         starts, group = np.flatnonzero(opens), np.cumsum(opens) - 1
         return starts[group], np.append(starts[1:], len(opens))[group] - 1

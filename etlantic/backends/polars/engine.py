@@ -138,7 +138,9 @@ class PolarsEngine(Engine):
 
     def classify(self, error: BaseException) -> Failure:
         failure = super().classify(error)
-        return Failure(raised_message(failure.message) or _PLAN_DUMP.split(failure.message)[0], failure.kind)
+        return Failure(
+            raised_message(failure.message) or _PLAN_DUMP.split(failure.message)[0], failure.kind
+        )
 
 
 def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]:

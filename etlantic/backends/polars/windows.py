@@ -22,7 +22,9 @@ class Frames:
         self._names = [next(names) for _ in range(6)]
         extremes = (value for value in node.functions.values() if value.op in ("min", "max"))
         self._ranks = {value.args[0].value: next(names) for value in extremes}
-        self._start, self._end, self._tie, self._last_tie, self._low, self._high = map(pl.col, self._names)
+        self._start, self._end, self._tie, self._last_tie, self._low, self._high = map(
+            pl.col, self._names
+        )
 
     def add_to(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Polars drops whichever of the working columns the functions do not read."""

@@ -73,7 +73,9 @@ _WITH_VALUE: dict[str, Callable[..., Column]] = {
     "join_text": F.concat_ws,
 }
 
-OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *FUNCTIONS, *ARITHMETIC, "length", "row_hash", "try_cast"})
+OPERATIONS = frozenset(
+    {*_OVER_ARGUMENTS, *_WITH_VALUE, *FUNCTIONS, *ARITHMETIC, "length", "row_hash", "try_cast"}
+)
 
 
 class Translator:

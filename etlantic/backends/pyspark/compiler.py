@@ -50,8 +50,10 @@ class PySparkCompiler(Compiler[DataFrame]):
         framed = _framed(ordered, node.frame)
 
         def column(function: Expr) -> Column:
-            if function.op == "sum":
-                return sum_over(function, translate(function.args[0]), framed)
+            if function.op in ("sum", "avg"):
+                return sum_over(
+                    function, translate(function.args[0]), framed, node.frame.start is not None
+                )
             result = translate(function).over(ordered if function.op in UNFRAMED else framed)
             if len(function.args) > 1:  # PySpark takes a default only as a Python value.
                 there = getattr(F, function.op)(F.lit(True), function.value).over(ordered)
@@ -78,7 +80,9 @@ def _translator(*sources: rel.Relation) -> Translator:
 
 def _keys(keys: Sequence[rel.SortKey]) -> list[Column]:
     def column(key: rel.SortKey) -> Column:
-        method = f"{'desc' if key.descending else 'asc'}_nulls_{'first' if key.nulls_first else 'last'}"
+        method = (
+            f"{'desc' if key.descending else 'asc'}_nulls_{'first' if key.nulls_first else 'last'}"
+        )
         result: Column = getattr(F.col(quote(key.column)), method)()
         return result
 

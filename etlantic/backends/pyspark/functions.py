@@ -73,10 +73,15 @@ def _sum(node: Expr, value: Column) -> Column:
     return or_overflow(node, F.try_sum(value).cast(node.type), F.count(value) > 0)
 
 
-def sum_over(node: Expr, value: Column, window: WindowSpec) -> Column:
-    """Sail has no sliding `try_sum`, so integers are added as decimals."""
+def sum_over(node: Expr, value: Column, window: WindowSpec, slides: bool) -> Column:
+    """A sum or an average. Sail has no sliding `try_sum`, so integers are added as decimals."""
+    if node.type == "double" and slides:
+        # Sail subtracts what leaves the frame, which loses digits and never forgets a NaN.
+        total = F.aggregate(F.collect_list(value).over(window), F.lit(0.0), lambda a, b: a + b)
+        count = F.count(value).over(window)
+        return F.when(count > 0, total / count if node.op == "avg" else total)
     if not node.value:
-        return F.sum(value).over(window)
+        return FUNCTIONS[node.op](node, value).over(window)
     if node.type == "bigint":
         wide = F.sum(value.cast("decimal(19,0)")).over(window)
         total = F.when(wide.between(_long(-(2**63)), _long(2**63 - 1)), wide.cast("bigint"))
@@ -103,7 +108,9 @@ def _typed(function: Callable[..., Column]) -> Callable[..., Column]:
 ARITHMETIC = frozenset(_CHECKED)
 FUNCTIONS: dict[str, Callable[..., Column]] = {
     "convert": _convert,
-    "fail_if": lambda node, value, bad: F.when(bad, F.raise_error(F.lit(node.value)).cast(node.type)).otherwise(value),
+    "fail_if": lambda node, value, bad: F.when(
+        bad, F.raise_error(F.lit(node.value)).cast(node.type)
+    ).otherwise(value),
     "when": _when,
     **{name: _plain(getattr(F, name)) for name in ("coalesce", "abs", "sqrt", "lower", "upper")},
     **{name: _plain(getattr(F, name)) for name in ("concat", "avg", "count_distinct")},
@@ -111,13 +118,15 @@ FUNCTIONS: dict[str, Callable[..., Column]] = {
     **dict.fromkeys(("mod", "float_mod"), _typed(operator.mod)),
     "div": _plain(operator.truediv),
     "quotient": _typed(lambda left, right: F.call_function("div", left, right)),
-    "neg": _plain(operator.neg),
+    "neg": _typed(lambda value: value * F.lit(-1).cast("decimal(1,0)")),
     "power": _plain(F.pow),
     "floor": _typed(F.floor),
     "ceil": _typed(F.ceil),
     "round": lambda node, value: F.round(value, node.value).cast(node.type),
     **dict.fromkeys(("ltrim", "rtrim"), _trim),
-    "substr": lambda node, text, start, size: text.substr((start + 1).cast("int"), size.cast("int")),
+    "substr": lambda node, text, start, size: text.substr(
+        (start + 1).cast("int"), size.cast("int")
+    ),
     "replace": lambda node, text: F.replace(text, *map(F.lit, node.value)),
     "contains": lambda node, text, part: text.contains(part),
     "starts_with": lambda node, text, part: text.startswith(part),

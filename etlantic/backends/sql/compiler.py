@@ -110,7 +110,9 @@ class SqlCompiler(Compiler[_Query]):
             )
 
         added = [_as(self._cast(over(f), f.type), name) for name, f in node.functions.items()]
-        return self._define(node, _select([*map(_column, source.schema), *added], source.table), source)
+        return self._define(
+            node, _select([*map(_column, source.schema), *added], source.table), source
+        )
 
     def join(self, node: rel.Join, left: _Query, right: _Query) -> _Query:
         terms: list[exp.Expr] = [_column(first).eq(_column(second)) for first, second in node.keys]
@@ -143,7 +145,9 @@ class SqlCompiler(Compiler[_Query]):
         return exp.Placeholder(this=name)
 
     def _cast(self, value: exp.Expr, type_: str) -> exp.Expr:
-        return exp.Cast(this=value, to=exp.Var(this=types.declare(type_, self._engine.dialect).text))
+        return exp.Cast(
+            this=value, to=exp.Var(this=types.declare(type_, self._engine.dialect).text)
+        )
 
     def _sorted(self, source: _Query, keys: Sequence[rel.SortKey]) -> exp.Select:
         query = _all(source)
@@ -160,7 +164,6 @@ class SqlCompiler(Compiler[_Query]):
             return exp.Var(this=f"{value.sql('postgres')} {placement}")
 
         return exp.Order(expressions=list(map(ordered, keys))) if keys else None
-
 
 
 def _column(name: str) -> exp.Column:
@@ -189,7 +192,10 @@ def _frame(frame: rel.WindowFrame) -> exp.WindowSpec:
         if offset is None:
             bounds |= {end: "UNBOUNDED", f"{end}_side": side}
         elif offset:
-            bounds |= {end: exp.Literal.number(abs(offset)), f"{end}_side": "PRECEDING" if offset < 0 else "FOLLOWING"}
+            bounds |= {
+                end: exp.Literal.number(abs(offset)),
+                f"{end}_side": "PRECEDING" if offset < 0 else "FOLLOWING",
+            }
         else:
             bounds[end] = "CURRENT ROW"
     return exp.WindowSpec(kind="RANGE" if frame.by_value else "ROWS", **bounds)

@@ -74,7 +74,10 @@ _SHARED: dict[str, _Template] = {
     "div": "{0} / {1}",
     "mod": "CAST(mod({0}, {1}) AS {type})",
     "neg": "-{0}",
-    **{name: f"{name}({{0}})" for name in ("abs", "sqrt", "sum", "avg", "first_value", "last_value")},
+    **{
+        name: f"{name}({{0}})"
+        for name in ("abs", "sqrt", "sum", "avg", "first_value", "last_value")
+    },
     **{name: f"CAST({name}({{0}}) AS BIGINT)" for name in ("floor", "ceil")},
     **{name: f"{name}({{0}}, {{value}})" for name in ("ltrim", "rtrim", "replace")},
     **{name: f"{name}()" for name in ("row_number", "rank", "dense_rank")},
@@ -96,7 +99,10 @@ _RECASED = (
     "string_split(TEXT, ''), lambda _etl: coalesce({to}[list_position({from}, _etl)], NAME(_etl))"
     "), '') END"
 )
-_CASED, _IGNORED = r"[\p{{Lu}}\p{{Ll}}\p{{Lt}}]", r"[\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:’·]"  # noqa: RUF001
+_CASED, _IGNORED = (
+    r"[\p{{Lu}}\p{{Ll}}\p{{Lt}}]",
+    r"[\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:’·]",
+)  # noqa: RUF001
 _FINAL_SIGMA = (
     f"regexp_replace({{0}}, '({_CASED}{_IGNORED}*)Σ({_IGNORED}*(?:$|[^{_CASED[1:-1]}{_IGNORED[1:]}))', "
     r"'\1ς\2', 'g')"
@@ -149,13 +155,30 @@ def _expanding(method: str) -> dict[str, str]:
 def render(node: Expr, arguments: Sequence[Column], dialect: str) -> Column:
     template = TEMPLATES[dialect][node.op]
     parts: list[Any] = []
-    for text, name, _, _ in Formatter().parse(template if isinstance(template, str) else template(node)):
+    for text, name, _, _ in Formatter().parse(
+        template if isinstance(template, str) else template(node)
+    ):
         parts += [text, *(_filling(name, node, arguments, dialect) if name else ())]
     composed = Composed(*parts)
-    return sa.Grouping(composed) if node.op not in _BARE else sa.type_coerce(composed, sa.types.NULLTYPE)
+    return (
+        sa.Grouping(composed)
+        if node.op not in _BARE
+        else sa.type_coerce(composed, sa.types.NULLTYPE)
+    )
 
 
-_BARE = ("sum", "avg", "first_value", "last_value", "row_number", "rank", "dense_rank", "lag", "lead", "count_values")
+_BARE = (
+    "sum",
+    "avg",
+    "first_value",
+    "last_value",
+    "row_number",
+    "rank",
+    "dense_rank",
+    "lag",
+    "lead",
+    "count_values",
+)
 """OVER may follow these, so they take no parentheses."""
 
 
@@ -170,5 +193,9 @@ def _filling(name: str, node: Expr, arguments: Sequence[Column], dialect: str) -
             return [part for value in values for part in (", ", sa.literal(value))][1:]
         case "from" | "to":
             table = _expanding(node.op)
-            return ["string_split(", sa.literal(" ".join(table if name == "from" else table.values())), ", ' ')"]
+            return [
+                "string_split(",
+                sa.literal(" ".join(table if name == "from" else table.values())),
+                ", ' ')",
+            ]
     return ["(", arguments[int(name)], ")"]

@@ -82,8 +82,8 @@ FAILURES: Mapping[str, tuple[ColumnExpr, str]] = {
 
 MIXED = Table(
     {
-        **{"id": "bigint", "n": "int", "x": "double", "money": "decimal(10,2)", "s": "string"},
-        **{"flag": "boolean", "d": "date", "clock": "timestamp_ntz", "at": "timestamp"},
+        "id": "bigint", "n": "int", "x": "double", "money": "decimal(10,2)", "s": "string",
+        "flag": "boolean", "d": "date", "clock": "timestamp_ntz", "at": "timestamp",
     },
     [
         (1, 7, 2.75, Decimal("19.95"), "  Straße ", True, date(2024, 2, 29),
@@ -107,7 +107,9 @@ _TEXTS = (
 TEXTS = Table({"id": "bigint", "s": "string"}, list(enumerate(_TEXTS)))
 NESTED = Table(
     {
-        **{"id": "bigint", "items": "array<bigint>", "tags": "map<string,bigint>"},
+        "id": "bigint",
+        "items": "array<bigint>",
+        "tags": "map<string,bigint>",
         "meta": "struct<label:string,size:bigint>",
     },
     [

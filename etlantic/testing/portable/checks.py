@@ -38,7 +38,7 @@ def _values(rows: list[dict[str, Any]], name: str) -> list[Any]:
 
 
 def _fails(engine: Engine, function: Any, table: Table, reason: str) -> None:
-    with pytest.raises(Exception) as raised:  # noqa: PT011 - each engine has its own class
+    with pytest.raises(Exception) as raised:
         run_portable(engine, function, t=table)
     found = value_fault(engine.classify(raised.value).message)
     assert found is not None, raised.value
@@ -68,7 +68,9 @@ class PortableChecks:
             rows = run_portable(engine, lambda t: t.select("id", *named).orderBy("id"), t=table)
         except DiagnosticError as error:
             unclaimed = (Code.UNSUPPORTED_OPERATION, Code.UNSUPPORTED_TYPE)
-            assert family in self.unsupported(engine) and error.diagnostics[0].code in unclaimed, error
+            assert family in self.unsupported(engine) and error.diagnostics[0].code in unclaimed, (
+                error
+            )
         else:
             assert len(rows) == len(table.rows) and family not in self.unsupported(engine)
 
@@ -78,10 +80,16 @@ class PortableChecks:
 
     def test_parameters_are_values_and_never_code(self, engine: Engine) -> None:
         values = {"text": "'; DROP TABLE t; -- %s :a $1 {0}", "price": Decimal("0.10"), "top": 2}
-        values |= {"day": date(2024, 1, 1), "at": datetime(2024, 1, 1, tzinfo=UTC), "ids": [1, 3, 5]}
+        values |= {
+            "day": date(2024, 1, 1),
+            "at": datetime(2024, 1, 1, tzinfo=UTC),
+            "ids": [1, 3, 5],
+        }
         odd = 'a "b".c `d` %e :f'
 
-        def build(t: FrameExpr, text: Any, price: Any, top: Any, day: Any, at: Any, ids: Any) -> Any:
+        def build(
+            t: FrameExpr, text: Any, price: Any, top: Any, day: Any, at: Any, ids: Any
+        ) -> Any:
             kept = t.filter(t["id"].isin(ids) & (t["d"] > day) & (t["at"] > at))
             named = kept.select("id", text.alias(odd), (t["money"] * price).alias("select"))
             return named.orderBy(odd, F.desc("id")).limit(top)
@@ -104,11 +112,13 @@ class PortableChecks:
         def build(t: FrameExpr) -> FrameExpr:
             return t.filter(t["id"] < 0).agg(F.sum("n"), F.max("s"), F.avg("x"), F.count("*"))
 
-        assert [list(row.values()) for row in run_portable(engine, build, t=MIXED)] == [[None, None, None, 0]]
+        assert [list(row.values()) for row in run_portable(engine, build, t=MIXED)] == [
+            [None, None, None, 0]
+        ]
 
     def test_nan_is_the_greatest_number_and_one_key(self, engine: Engine) -> None:
         nan = float("nan")
-        table = Table({"x": "double"}, [(nan,), (1.0,), (-nan,), (0.0,), (-0.0,), (None,)])
+        table = Table({"x": "double"}, [(nan,), (1.0,), (nan,), (0.0,), (-0.0,), (None,)])
 
         def build(t: FrameExpr) -> FrameExpr:
             ends = t.agg(F.min("x").alias("least"), F.max("x").alias("most"))

@@ -44,7 +44,9 @@ def run_portable(engine: Engine, function: Callable[..., Any], **arguments: obje
     inputs = {name: table.dicts for name, table in tables.items()}
     (expected,) = interpret(program, inputs, values, NOW).values()
     assert_same_rows(found, expected, ordered=relation in program.ordered)
-    types = {name: "string" if type_ == "void" else type_ for name, type_ in relation.schema.items()}
+    types = {
+        name: "string" if type_ == "void" else type_ for name, type_ in relation.schema.items()
+    }
     assert dict(engine.schema(frame)) == types, f"{engine.schema(frame)} is not {types}"
     return found
 
@@ -56,7 +58,9 @@ def assert_same_rows(found: Sequence[Row], expected: Sequence[Row], ordered: boo
     assert len(found) == len(expected), f"Found {found}, but expected {expected}"
     for number, (row, wanted) in enumerate(zip(found, expected, strict=True)):
         assert list(row) == list(wanted), f"The columns are {list(row)}, not {list(wanted)}"
-        wrong = {name: (row[name], wanted[name]) for name in row if not same(row[name], wanted[name])}
+        wrong = {
+            name: (row[name], wanted[name]) for name in row if not same(row[name], wanted[name])
+        }
         assert not wrong, f"Row {number} differs; found and expected: {wrong}"
 
 
@@ -69,6 +73,10 @@ def same(found: Any, expected: Any) -> bool:
 
 def _sortable(row: Row) -> list[str]:
     def text(value: Any) -> str:
-        return f"{round(float(value), 9) + 0.0:.8g}" if isinstance(value, float | Decimal) else str(value)
+        return (
+            f"{round(float(value), 9) + 0.0:.8g}"
+            if isinstance(value, float | Decimal)
+            else str(value)
+        )
 
     return list(map(text, row.values()))

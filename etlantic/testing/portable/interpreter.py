@@ -27,7 +27,9 @@ def interpret(
     with localcontext(prec=400):
         for node in program.relations:
             if isinstance(node, rel.Scan):
-                done[node] = [{name: row.get(name) for name in node.schema} for row in inputs[node.port]]
+                done[node] = [
+                    {name: row.get(name) for name in node.schema} for row in inputs[node.port]
+                ]
             else:
                 done[node] = run(node, *(done[source] for source in node.inputs))
     return {port: done[node] for port, node in program.outputs.items()}
@@ -41,7 +43,9 @@ class _Interpreter:
         evaluate = self._evaluate
         match node:
             case rel.Project():
-                return [{name: evaluate(v, row) for name, v in node.columns.items()} for row in rows]
+                return [
+                    {name: evaluate(v, row) for name, v in node.columns.items()} for row in rows
+                ]
             case rel.Filter():
                 return [row for row in rows if evaluate(node.condition, row)]
             case rel.Sort():
@@ -72,7 +76,11 @@ class _Interpreter:
             return len(values if node.op == "count_values" else set(map(rank, values)))
         if not values or node.op in ("min", "max"):
             return {"min": min}.get(node.op, max)(values, key=rank, default=None)
-        return cast(sum(values), node.type) if node.op == "sum" else sum(map(float, values)) / len(values)
+        return (
+            cast(sum(values), node.type)
+            if node.op == "sum"
+            else sum(map(float, values)) / len(values)
+        )
 
     def _join(self, node: rel.Join, left: list[Row], right: list[Row]) -> list[Row]:
         pairs = [
@@ -96,12 +104,18 @@ class _Interpreter:
             group = _sorted(group, node.order)
             ties = [_key(row, (key.column for key in node.order)) for row in group]
             for index, row in enumerate(group):
-                frame = [other for at, other in enumerate(group) if _in_frame(node, group, ties, index, at)]
+                frame = [
+                    other
+                    for at, other in enumerate(group)
+                    if _in_frame(node, group, ties, index, at)
+                ]
                 for name, function in node.functions.items():
                     row[name] = self._over(function, group, ties, index, frame)
         return rows
 
-    def _over(self, node: Expr, rows: list[Row], ties: list[Any], index: int, frame: list[Row]) -> Any:
+    def _over(
+        self, node: Expr, rows: list[Row], ties: list[Any], index: int, frame: list[Row]
+    ) -> Any:
         match node.op:
             case "row_number":
                 return index + 1

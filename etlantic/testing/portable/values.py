@@ -43,7 +43,9 @@ def cast(value: Any, target: str) -> Any:
     if target == "boolean":
         return bool(value)
     if target in FLOATS:
-        return float(value) if target == "double" else struct.unpack("f", struct.pack("f", value))[0]
+        return (
+            float(value) if target == "double" else struct.unpack("f", struct.pack("f", value))[0]
+        )
     if target in INTEGERS:
         least, most = types.limits(target)
         return _inside(int(value), least <= int(value) <= most)
@@ -109,7 +111,9 @@ def _substr(text: str, start: int, length: int | None = None) -> str:
 def _date_add(unit: str, moment: date, amount: int) -> date:
     if unit not in ("year", "month"):
         return moment + timedelta(**{f"{unit}s": amount})
-    year, month = divmod(moment.year * 12 + moment.month - 1 + amount * (12 if unit == "year" else 1), 12)
+    year, month = divmod(
+        moment.year * 12 + moment.month - 1 + amount * (12 if unit == "year" else 1), 12
+    )
     return moment.replace(year, month + 1, min(moment.day, calendar.monthrange(year, month + 1)[1]))
 
 
@@ -118,7 +122,11 @@ def _date_diff(unit: str, *moments: date) -> int:
     if unit in ("hour", "minute"):
         return int((end - start) / timedelta(**{f"{unit}s": 1}))
     years, months = end.year - start.year, end.month - start.month
-    differences = {"year": years, "month": years * 12 + months, "day": (end.date() - start.date()).days}
+    differences = {
+        "year": years,
+        "month": years * 12 + months,
+        "day": (end.date() - start.date()).days,
+    }
     return int(differences[unit])
 
 

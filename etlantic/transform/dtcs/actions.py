@@ -55,7 +55,9 @@ class Action:
     def _key(self, frame: FrameExpr, entry: _Entry) -> ColumnExpr:
         _only(entry, "field expr descending nulls", "a sort key")
         first = {"first": True, "last": False}[entry.get("nulls", "last")]
-        return call("sort_key", self._column(frame, entry), value=(bool(entry.get("descending")), first))
+        return call(
+            "sort_key", self._column(frame, entry), value=(bool(entry.get("descending")), first)
+        )
 
     def _function(self, frame: FrameExpr, entry: _Entry) -> ColumnExpr:
         name = (entry.get("function") or entry["op"]).removeprefix("dtcs:")
@@ -122,7 +124,9 @@ class Action:
         if "filter" in given:
             frame = frame.filter(self._read(given["filter"], frame))
         keys = [self._named(frame, entry) for entry in given.get("groupBy", ())]
-        measures = [self._function(frame, entry).alias(entry["as"]) for entry in given["aggregates"]]
+        measures = [
+            self._function(frame, entry).alias(entry["as"]) for entry in given["aggregates"]
+        ]
         return frame.groupBy(keys).agg(*measures)
 
     _group = _aggregate
@@ -145,7 +149,9 @@ class Action:
             entry["as"]: self._function(frame, entry).over(window).alias(entry["as"])
             for entry in given["functions"]
         }
-        return frame.select(list({**{name: frame[name] for name in frame.columns}, **added}.values()))
+        return frame.select(
+            list({**{name: frame[name] for name in frame.columns}, **added}.values())
+        )
 
 
 def _bound(given: str | Mapping[str, int]) -> int:

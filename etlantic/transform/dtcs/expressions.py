@@ -71,7 +71,9 @@ class Expressions:
         if op != "div":
             return call(_BINARY[op], left, self(right))
         operands = left, self(right)
-        whole = all(scope.resolve(as_expr(side), self._fields).type in INTEGERS for side in operands)
+        whole = all(
+            scope.resolve(as_expr(side), self._fields).type in INTEGERS for side in operands
+        )
         return call("quotient" if whole else "div", *operands)
 
     def _call(self, name: str, node: Mapping[str, Any]) -> ColumnExpr:
@@ -114,7 +116,9 @@ def _parse_datetime(value: ColumnExpr, format: str | None = None) -> ColumnExpr:
     if format is not None:
         raise outside(f"the dtcs-format {format!r}")
     node = as_expr(value)
-    return F.lit(datetime.fromisoformat(node.value)) if node.op == "lit" else value.cast("timestamp")
+    return (
+        F.lit(datetime.fromisoformat(node.value)) if node.op == "lit" else value.cast("timestamp")
+    )
 
 
 _SPECIAL: dict[str, Callable[..., ColumnExpr]] = {

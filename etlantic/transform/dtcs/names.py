@@ -14,7 +14,10 @@ FORMAT = "etlantic.portable/1"
 
 BINARY = {
     **{name: name for name in ("add", "sub", "mul", "mod", "eq", "lt", "gt", "and", "or")},
-    **{"ne": "neq", "le": "lte", "ge": "gte", "null_safe_eq": "nullSafeEq"},
+    "ne": "neq",
+    "le": "lte",
+    "ge": "gte",
+    "null_safe_eq": "nullSafeEq",
 }
 UNARY = {"not": "not", "neg": "negate"}
 CALLS = {
@@ -29,7 +32,16 @@ CALLS = {
     "when": "case_when",
     "now": "current_timestamp",
 }
-CALLS_WITH_OPTION = ("round", "ltrim", "rtrim", "date_add", "date_diff", "date_trunc", "extract", "field")
+CALLS_WITH_OPTION = (
+    "round",
+    "ltrim",
+    "rtrim",
+    "date_add",
+    "date_diff",
+    "date_trunc",
+    "extract",
+    "field",
+)
 """Their last argument is a literal, which our node keeps as its value."""
 FUNCTIONS = {
     **{
@@ -39,7 +51,9 @@ FUNCTIONS = {
             *("lag", "lead", "first_value", "last_value"),
         )
     },
-    **{"count": "count_all", "count_values": "count", "avg": "average"},
+    "count": "count_all",
+    "count_values": "count",
+    "avg": "average",
 }
 
 _OURS = {"integer": "bigint", "decimal": "double", "datetime": "timestamp"}

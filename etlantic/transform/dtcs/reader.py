@@ -10,8 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from etlantic.diagnostics import Code, DiagnosticError, fault, needs_extra
-from etlantic.schema import Schema
-from etlantic.transform.definition import Portable
+from etlantic.transform.definition import Portable, Shape
 from etlantic.transform.dtcs import names
 from etlantic.transform.dtcs.actions import Action
 from etlantic.transform.dtcs.expressions import outside
@@ -36,10 +35,10 @@ class TransformPlan:
 
     @cached_property
     def definition(self) -> Portable:
-        """Runs the plan. Pass it to `Transformation.portable`, or to a graph's `Step`."""
+        """Runs the plan, as a graph step's `portable`."""
         ports = self.document.get("inputs") or {}
         exact = self._extension.get("inputTypes", {})
-        inputs = {port: _schema(found, exact.get(port)) for port, found in ports.items()}
+        inputs = {port: _shape(found, exact.get(port)) for port, found in ports.items()}
         parameters = {
             name: found.get(names.EXACT_TYPE) or names.our_type(found["type"])
             for name, found in (self.document.get("parameters") or {}).items()
@@ -88,7 +87,9 @@ def read_transform_plan(
         document = json.loads(text.encode() if isinstance(text, str) else text)
         _check_budgets(document)
         migrated = _migrated(document)
-        found = dtcs.plan_fingerprint(document if "errorMode" in document else {**document, "errorMode": "fail"})
+        found = dtcs.plan_fingerprint(
+            document if "errorMode" in document else {**document, "errorMode": "fail"}
+        )
         if fingerprint is not None and fingerprint != found:
             message = f"The plan's fingerprint is {found}, and not {fingerprint}."
             raise fault(Code.FINGERPRINT_MISMATCH, message, "It has changed since it was stored.")
@@ -103,7 +104,12 @@ def _migrated(document: Document) -> Document:
     family = profile.removeprefix("dtcs:profile/portable-").partition("/")[0]
     if identity == "dtcs.transform-plan/1":
         profile = profile if family == "complex-types" else profile.removesuffix("/1") + "/2"
-        document = {"errorMode": "fail", **document, "planIdentity": names.IDENTITY, "profile": profile}
+        document = {
+            "errorMode": "fail",
+            **document,
+            "planIdentity": names.IDENTITY,
+            "profile": profile,
+        }
     elif identity != names.IDENTITY:
         raise _unreadable(f"unsupported plan identity {identity!r}")
     if "errorMode" not in document:
@@ -128,10 +134,10 @@ def _check_budgets(document: Document) -> None:
         raise _over_budget(f"nested more than {MAX_DEPTH} levels deep")
 
 
-def _schema(port: Mapping[str, Any], exact: list[str] | None) -> Schema | None:
+def _shape(port: Mapping[str, Any], exact: list[str] | None) -> Shape | None:
     fields = (port.get("schema") or {}).get("fields", ())
     found = exact or [names.our_type(field["type"]) for field in fields]
-    return dict(zip((field["name"] for field in fields), found, strict=True)) or None
+    return Shape(dict(zip((f["name"] for f in fields), found, strict=True))) if fields else None
 
 
 def _unreadable(reason: str) -> DiagnosticError:

@@ -50,7 +50,10 @@ def write(program: Program) -> Document:
     plan = _export(program, nodes, dependencies)
     plan["parameters"] = {name: _typed(type_) for name, type_ in program.parameters.items()}
     plan["lineage"] = [
-        {"output": port, "inputs": sorted(r.port for r in rel.in_order([found]) if isinstance(r, rel.Scan))}
+        {
+            "output": port,
+            "inputs": sorted(r.port for r in rel.in_order([found]) if isinstance(r, rel.Scan)),
+        }
         for port, found in program.outputs.items()
     ]
     return plan
@@ -65,7 +68,12 @@ def _export(program: Program, nodes: list[Any], dependencies: list[Any]) -> Docu
         "inputTypes": {port: list(schema.values()) for port, schema in program.inputs.items()},
     }
     working = {
-        "identity": {"dtcsVersion": "3.0.0", "id": program.name, "name": program.name, "version": "1.0.0"},
+        "identity": {
+            "dtcsVersion": "3.0.0",
+            "id": program.name,
+            "name": program.name,
+            "version": "1.0.0",
+        },
         "inputs": _ports(program.inputs),
         "outputs": _ports(outputs),
         "guarantees": {},
@@ -77,7 +85,9 @@ def _export(program: Program, nodes: list[Any], dependencies: list[Any]) -> Docu
         profile = RELATIONAL if RELATIONAL in program.profiles else KERNEL
         return dict(dtcs.plan_export_portable(working, profile))
     except ValueError as error:
-        raise fault(Code.OVER_BUDGET, f"DTCS refuses the plan of '{program.name}': {error}") from error
+        raise fault(
+            Code.OVER_BUDGET, f"DTCS refuses the plan of '{program.name}': {error}"
+        ) from error
 
 
 def _edge(source: str, target: str, reason: str) -> Document:
@@ -116,19 +126,31 @@ def _action(node: rel.Relation, ids: Mapping[rel.Relation, str]) -> tuple[str, D
             retain = "last" if node.keep_last else "first"
             return "deduplicate", {"keys": list(node.keys), "retain": retain}
         case rel.Aggregate():
-            return "aggregate", {"groupBy": list(node.keys), "aggregates": _functions(node.measures)}
+            return "aggregate", {
+                "groupBy": list(node.keys),
+                "aggregates": _functions(node.measures),
+            }
         case rel.Windowed():
             return "window", _window(node)
         case rel.Join():
             on = {} if node.condition is None else {"predicate": expression(node.condition)}
-            return "join", {"right": ids[node.right], "type": node.how, "collisionPolicy": "error", **on}
+            return "join", {
+                "right": ids[node.right],
+                "type": node.how,
+                "collisionPolicy": "error",
+                **on,
+            }
     policies = {"missingColumnPolicy": "error", "duplicatePolicy": "keep"}
     return "union", {"other": ids[node.inputs[1]], "mode": "byName", **policies}
 
 
 def _sort_key(key: rel.SortKey) -> Document:
     nulls = "first" if key.nulls_first else "last"
-    return {"expr": _node("fieldRef", target=key.column), "descending": key.descending, "nulls": nulls}
+    return {
+        "expr": _node("fieldRef", target=key.column),
+        "descending": key.descending,
+        "nulls": nulls,
+    }
 
 
 def _window(node: rel.Windowed) -> Document:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from weakref import WeakKeyDictionary
 
-from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, quoted
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, SourceLocation, quoted
+from etlantic.schema import Schema
 from etlantic.transform import relations as rel
 from etlantic.transform.compiler import Capabilities
 from etlantic.transform.expr import Expr
@@ -15,39 +17,54 @@ from etlantic.transform.lowering.relations import Lowering
 from etlantic.transform.lowering.scalars import Scalars
 from etlantic.transform.program import Program
 
-__all__ = ["lower", "required_operations", "unsupported"]
+__all__ = ["lower", "operations_of", "requirements", "unsupported"]
 
 MAX_SIZE = 50_000
+
+Operations = Mapping[str, SourceLocation | None]
+"""Each operation that a compiler must have, and a line that needs it."""
+_required: WeakKeyDictionary[Program, dict[str, Operations]] = WeakKeyDictionary()
 
 
 def lower(
     program: Program,
     compiler: Capabilities,
     values: Mapping[str, object],
+    schemas: Mapping[str, Schema] | None = None,
     step: str | None = None,
     now: datetime | None = None,
 ) -> dict[str, rel.Relation]:
     """The outputs of `program` with its parameters bound, for `compiler` to run."""
     scalars = Scalars(values, Faults(step or program.name), now or datetime.now(UTC))
-    outputs = prune(Lowering(scalars, compiler).outputs(program))
+    outputs = prune(Lowering(scalars, compiler, schemas or program.inputs).outputs(program))
     _check_size(_expressions(outputs))
     return outputs
 
 
-def required_operations(outputs: Mapping[str, rel.Relation]) -> frozenset[str]:
-    return frozenset(node.op for node in rel.nodes(_expressions(outputs)))
+def operations_of(outputs: Mapping[str, rel.Relation]) -> Operations:
+    found: dict[str, SourceLocation | None] = {}
+    for node in rel.nodes(_expressions(outputs)):
+        found[node.op] = found.get(node.op) or node.location
+    return found
 
 
-def unsupported(outputs: Mapping[str, rel.Relation], compiler: Capabilities) -> Diagnostic | None:
-    """Why `compiler` cannot run these lowered outputs exactly, if it cannot."""
-    lacking = [n for n in rel.nodes(_expressions(outputs)) if n.op not in compiler.operations]
-    if not lacking:
+def requirements(
+    program: Program, compiler: Capabilities, values: Mapping[str, object]
+) -> Operations:
+    known = _required.setdefault(program, {})
+    if compiler.name not in known:
+        known[compiler.name] = operations_of(lower(program, compiler, values))
+    return known[compiler.name]
+
+
+def unsupported(needed: Operations, compiler: Capabilities) -> Diagnostic | None:
+    """Why `compiler` cannot run a plan exactly, if it cannot."""
+    if not (lacking := sorted(set(needed) - compiler.operations)):
         return None
-    names = quoted(sorted({node.op for node in lacking}))
     return Diagnostic(
         Code.UNSUPPORTED_OPERATION,
-        f"The {compiler.name} compiler cannot do {names} exactly.",
-        location=next((node.location for node in lacking if node.location), None),
+        f"The {compiler.name} compiler cannot do {quoted(lacking)} exactly.",
+        location=next(filter(None, map(needed.get, lacking)), None),
         hint="Run the step on another engine, or give it a native implementation.",
     )
 

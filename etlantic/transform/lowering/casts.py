@@ -135,7 +135,9 @@ def _from_float(value: Expr, target: str, keep: _Keep) -> Expr:
 
 def _from_text(value: Expr, target: str, keep: _Keep) -> Expr:
     if target == "boolean":
-        folded = op("lower", "string", keep(value, matches(value, "[Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]")))
+        folded = op(
+            "lower", "string", keep(value, matches(value, "[Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]"))
+        )
         return test("eq", folded, "true")
     if target in TEMPORAL:
         return _moment(value, target, keep)
@@ -147,7 +149,10 @@ def _from_text(value: Expr, target: str, keep: _Keep) -> Expr:
         whole, scale = types.digits(target)
         places = max(types.MAX_DIGITS - 1 - whole, scale)
         pattern = f"[+-]?{f'[0-9]{{1,{whole}}}' if whole else '0'}(?:[.][0-9]{{1,{places}}})?"
-        pattern, wide = pattern if places else "[+-]?[0-9]{1,37}", types.decimal(whole + places, places)
+        pattern, wide = (
+            pattern if places else "[+-]?[0-9]{1,37}",
+            types.decimal(whole + places, places),
+        )
     return _number(convert(keep(value, matches(value, pattern)), wide), target, keep)
 
 

@@ -94,7 +94,9 @@ def _on_keys_alone(join: Join, names: Iterator[str]) -> Relation:
     if condition is None:
         return join
     if join.how == "inner":
-        return rel.Filter(Join(left, right, "inner" if join.keys else "cross", keys=join.keys), condition)
+        return rel.Filter(
+            Join(left, right, "inner" if join.keys else "cross", keys=join.keys), condition
+        )
     if join.how == "full":
         matched = _on_keys_alone(Join(left, right, "left", condition, join.keys), names)
         swapped = tuple((second, first) for first, second in join.keys)
@@ -104,7 +106,9 @@ def _on_keys_alone(join: Join, names: Iterator[str]) -> Relation:
     # Pair the rows on the keys, then judge each left row by its best pair.
     identity, hit, good = next(names), next(names), next(names)
     counted, number = rel.numbered(left)
-    first = rel.project(counted, {**{n: rel.column(left, n) for n in left.schema}, identity: number})
+    first = rel.project(
+        counted, {**{n: rel.column(left, n) for n in left.schema}, identity: number}
+    )
     second = rel.extend(right, {hit: constant(True, "boolean")})
     pairs = Join(first, second, "left", keys=join.keys)
     paired = not_(is_null(rel.column(pairs, hit)))
@@ -116,4 +120,6 @@ def _on_keys_alone(join: Join, names: Iterator[str]) -> Relation:
         wanted = is_good if join.how == "semi" else not_(is_good)
         return rel.Filter(ranked, every([is_best, wanted]))
     kept = rel.Filter(ranked, some([is_best, is_good]))
-    return rel.extend(kept, {name: only_if(rel.column(kept, name), is_good) for name in right.schema})
+    return rel.extend(
+        kept, {name: only_if(rel.column(kept, name), is_good) for name in right.schema}
+    )

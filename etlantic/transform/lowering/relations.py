@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from etlantic.diagnostics import Code, fault
+from etlantic.schema import Schema
 from etlantic.transform import relations as rel
 from etlantic.transform import types
 from etlantic.transform.compiler import Capabilities
@@ -29,7 +30,10 @@ class _Lowered:
 
 
 class Lowering:
-    def __init__(self, scalars: Scalars, compiler: Capabilities) -> None:
+    def __init__(
+        self, scalars: Scalars, compiler: Capabilities, schemas: Mapping[str, Schema]
+    ) -> None:
+        self._schemas = schemas
         self._scalars = scalars
         self._compiler = compiler
         self._done: dict[Relation, _Lowered] = {}
@@ -51,14 +55,20 @@ class Lowering:
     def _lower(self, node: Relation) -> _Lowered:
         match node:
             case rel.Scan():
-                scan = rel.Scan(node.port, node.schema)
-                columns = {name: self._scalars(rel.column(scan, name)) for name in scan.schema}
+                scan = rel.Scan(
+                    node.port, {name: self._schemas[node.port][name] for name in node.schema}
+                )
+                columns = {
+                    name: self._scalars(rel.column(scan, n), t) for n, t in node.schema.items()
+                }
                 return _Lowered(rel.project(scan, columns))
             case rel.Union():
                 return _Lowered(rel.Union(self._unordered(node.left), self._unordered(node.right)))
             case rel.Join():
                 sides = self._unordered(node.left), self._unordered(node.right)
-                return _Lowered(lower_join(node, *sides, self._scalars, self._compiler, self._names))
+                return _Lowered(
+                    lower_join(node, *sides, self._scalars, self._compiler, self._names)
+                )
             case rel.Aggregate():
                 hoist = Hoisting(self._unordered(node.input), self._names)
                 measures = self._functions(node.measures, hoist)

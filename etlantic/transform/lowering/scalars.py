@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from operator import le
 from typing import Any
 
 from etlantic.schema import FLOATS, INTEGERS
@@ -81,7 +82,16 @@ class Scalars:
         own = types.of_value(value) or node.type
         if value is None or own == target or (target in FLOATS and own != "string"):
             return constant(value, target)
-        if types.is_decimal(target) and types.fits(own, target) and abs(value) < 10 ** types.digits(target)[0]:
+        own = (
+            types.decimal(len(str(abs(value))), 0)
+            if own == "bigint" and types.is_decimal(target)
+            else own
+        )
+        if (
+            types.is_decimal(target)
+            and types.is_decimal(own)
+            and all(map(le, types.digits(own), types.digits(target)))
+        ):
             return constant(value, target)
         return casts.cast(constant(value, own), target, self.mark(node))
 
@@ -169,7 +179,9 @@ class Scalars:
         if node.type == "double":
             return calc("mul", value, -1)
         if node.type == "bigint":
-            return op("sub", "bigint", constant(0, "bigint"), value, value=self.mark(node)(OVERFLOW))
+            return op(
+                "sub", "bigint", constant(0, "bigint"), value, value=self.mark(node)(OVERFLOW)
+            )
         return op("neg", node.type, value)
 
     def _abs(self, node: Expr) -> Expr:
@@ -197,7 +209,9 @@ class Scalars:
 
     def _whole(self, node: Expr) -> Expr:
         value = self(node.args[0], types.widest(node.args[0].type))
-        return value if value.type == "bigint" else casts.whole_number(value, node.op, self.mark(node))
+        return (
+            value if value.type == "bigint" else casts.whole_number(value, node.op, self.mark(node))
+        )
 
     def _sqrt(self, node: Expr) -> Expr:
         value = self(node.args[0], "double")

@@ -58,7 +58,9 @@ def difference(end: Expr, start: Expr, unit: str) -> Expr:
     if unit == "day":
         return calc("sub", epoch(day_of(end)), epoch(day_of(start)))
     if unit in MICROS:
-        last, first = (epoch(convert(v, "timestamp_ntz") if v.type == "date" else v) for v in (end, start))
+        last, first = (
+            epoch(convert(v, "timestamp_ntz") if v.type == "date" else v) for v in (end, start)
+        )
         return calc("quotient", calc("sub", last, first), MICROS[unit])
     years = calc("sub", part(end, "year"), part(start, "year"))
     months = calc("sub", part(end, "month"), part(start, "month"))
