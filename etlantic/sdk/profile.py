@@ -49,7 +49,7 @@ class Profile:
     persistence: PersistencePolicy | None = None
     """For step outputs that have no policy of their own."""
     portable_transform_policy: str = "prefer"
-    """Whether to "require" portable definitions, "prefer" them to native code, or prefer "native" code."""
+    """Whether to "require" or "prefer" portable definitions, or to prefer "native" code."""
     strict: bool = False
     """Whether a warning from the planner stops the run."""
     artifacts: str | os.PathLike[str] | None = None

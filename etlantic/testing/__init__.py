@@ -11,6 +11,7 @@ with needs_extra("testing"):
 
     from etlantic.testing.engines import EngineConformance
     from etlantic.testing.frames import frame_of, rows_of
+    from etlantic.testing.portable import PortableChecks
     from etlantic.testing.stores import StorageConformance
 
-__all__ = ["EngineConformance", "StorageConformance", "frame_of", "rows_of"]
+__all__ = ["EngineConformance", "PortableChecks", "StorageConformance", "frame_of", "rows_of"]

@@ -36,7 +36,7 @@ class Compiler(ABC, Generic[T]):
     """Turns lowered relations into an engine's own work, of type `T`.
 
     Names and types are resolved, every key and every argument of an aggregate is a plain column,
-    and each expression is made of supported operations. Lowering has settled where engines disagree.
+    and each expression is made of supported operations, on which engines agree.
     """
 
     capabilities: Capabilities

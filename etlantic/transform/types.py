@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, reduce
+from functools import cache
 
 from etlantic.schema import FLOATS, INTEGERS, TEMPORAL, is_numeric
 
@@ -104,7 +104,10 @@ def widest(type_: str) -> str:
 
 def common(types: Iterable[str]) -> str | None:
     """The type that holds the values of all of these, if there is one."""
-    return reduce(_meet, types, VOID)
+    found: str | None = VOID
+    for type_ in types:
+        found = _meet(found, type_)
+    return found
 
 
 def _meet(first: str | None, second: str) -> str | None:

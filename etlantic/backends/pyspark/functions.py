@@ -77,7 +77,8 @@ def sum_over(node: Expr, value: Column, window: WindowSpec, slides: bool) -> Col
     """A sum or an average. Sail has no sliding `try_sum`, so integers are added as decimals."""
     if node.type == "double" and slides:
         # Sail subtracts what leaves the frame, which loses digits and never forgets a NaN.
-        total = F.aggregate(F.collect_list(value).over(window), F.lit(0.0), lambda a, b: a + b)
+        framed = F.collect_list(F.coalesce(value, F.lit(0.0))).over(window)
+        total = F.aggregate(framed, F.lit(0.0), lambda a, b: a + b)
         count = F.count(value).over(window)
         return F.when(count > 0, total / count if node.op == "avg" else total)
     if not node.value:

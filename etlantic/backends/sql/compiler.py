@@ -123,7 +123,7 @@ class SqlCompiler(Compiler[_Query]):
             found = exp.Exists(this=_select([exp.Literal.number(1)], right.table).where(*terms))
             query = query.where(found if node.how == "semi" else exp.Not(this=found), copy=False)
         else:
-            query = query.join(right.table, on=terms or None, join_type=node.how, copy=False)
+            query = query.join(right.table, on=[*terms] or None, join_type=node.how, copy=False)
         return self._define(node, query, left, right)
 
     def union(self, node: rel.Union, left: _Query, right: _Query) -> _Query:
@@ -160,7 +160,8 @@ class SqlCompiler(Compiler[_Query]):
             if self._engine.dialect == POSTGRESQL and source.schema[key.column] == "string":
                 value = exp.Collate(this=value, expression=exp.to_identifier("C", quoted=True))
             # Spelled out, because a database's default placement of nulls is a setting.
-            placement = f"{'DESC' if key.descending else 'ASC'} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
+            direction = "DESC" if key.descending else "ASC"
+            placement = f"{direction} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
             return exp.Var(this=f"{value.sql('postgres')} {placement}")
 
         return exp.Order(expressions=list(map(ordered, keys))) if keys else None

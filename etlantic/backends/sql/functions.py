@@ -99,14 +99,10 @@ _RECASED = (
     "string_split(TEXT, ''), lambda _etl: coalesce({to}[list_position({from}, _etl)], NAME(_etl))"
     "), '') END"
 )
-_CASED, _IGNORED = (
-    r"[\p{{Lu}}\p{{Ll}}\p{{Lt}}]",
-    r"[\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:’·]",
-)  # noqa: RUF001
-_FINAL_SIGMA = (
-    f"regexp_replace({{0}}, '({_CASED}{_IGNORED}*)Σ({_IGNORED}*(?:$|[^{_CASED[1:-1]}{_IGNORED[1:]}))', "
-    r"'\1ς\2', 'g')"
-)
+_CASED = r"\p{{Lu}}\p{{Ll}}\p{{Lt}}"
+_SKIPPED = r"\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:\x{{2019}}\x{{b7}}"
+_LAST_SIGMA = f"([{_CASED}][{_SKIPPED}]*)Σ([{_SKIPPED}]*(?:$|[^{_CASED}{_SKIPPED}]))"
+_FINAL_SIGMA = rf"regexp_replace({{0}}, '{_LAST_SIGMA}', '\1ς\2', 'g')"
 
 TEMPLATES: dict[str, dict[str, _Template]] = {
     DUCKDB: {

@@ -133,11 +133,13 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
         "< of text": s < "B", "< of instants": at < datetime(2024, 1, 31, 12, 0, 1, tzinfo=UTC),
     }),
     "numbers": (MIXED, {
-        "+ - *": (n + id_) * n - id_ * -x, "/": money / id_, "%": n % id_, "% of decimals": money % 3,
+        "+ - *": (n + id_) * n - id_ * -x, "/": money / id_, "%": n % id_,
+        "% of decimals": money % 3,
         "decimal arithmetic": money * (1 - money) + n - -money, "abs": F.abs(n) + F.abs(money),
         "round": F.round(x, 1), "round of decimals": F.round(money, 1) + F.round(money),
         "round to tens": F.round(n, -1) + F.round(x, -2), "floor": F.floor(x) + F.floor(money),
-        "ceil": F.ceil(x) + F.ceil(money), "sqrt": F.sqrt(id_), "pow": F.pow(x, 2) + F.pow(id_, 0.5),
+        "ceil": F.ceil(x) + F.ceil(money), "sqrt": F.sqrt(id_),
+        "pow": F.pow(x, 2) + F.pow(id_, 0.5),
     }),
     "float remainder": (MIXED, {"% of floats": x % 0.5}),
     "strings": (MIXED, {
@@ -157,7 +159,8 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
            for t in ("date", "timestamp", "timestamp_ntz")},
     }),
     "parsing": (TEXTS, {
-        f"try_cast text to {t}": s.try_cast(t) for t in (*_TYPES, "date", "timestamp", "timestamp_ntz")
+        f"try_cast text to {t}": s.try_cast(t)
+        for t in (*_TYPES, "date", "timestamp", "timestamp_ntz")
     }),
     "dates": (MIXED, {
         "year": F.year(d), "quarter": F.quarter(d), "month": F.month(at), "day": F.day(at),
@@ -173,7 +176,8 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
         "element_at of a list": F.element_at("items", id_), "list[i]": F.when(id_ != 1, items[1]),
     }),
     "maps and structs": (NESTED, {
-        "element_at of a map": F.element_at("tags", "a"), "map[key]": F.when(id_ == 1, col("tags")["b"]),
+        "element_at of a map": F.element_at("tags", "a"),
+        "map[key]": F.when(id_ == 1, col("tags")["b"]),
         "struct field": F.concat("meta.label", col("meta")["size"]),
     }),
 }  # fmt: skip

@@ -32,7 +32,8 @@ def fingerprint(program: Program) -> str:
 
 def write(program: Program) -> Document:
     ids: dict[rel.Relation, str] = {}
-    nodes, dependencies = [], []
+    nodes: list[Document] = []
+    dependencies: list[Document] = []
     prefix = "a"
     while any(port.startswith(prefix) and port[len(prefix) :].isdigit() for port in program.inputs):
         prefix += "a"

@@ -58,9 +58,7 @@ class Lowering:
                 scan = rel.Scan(
                     node.port, {name: self._schemas[node.port][name] for name in node.schema}
                 )
-                columns = {
-                    name: self._scalars(rel.column(scan, n), t) for n, t in node.schema.items()
-                }
+                columns = {n: self._scalars(rel.column(scan, n), t) for n, t in node.schema.items()}
                 return _Lowered(rel.project(scan, columns))
             case rel.Union():
                 return _Lowered(rel.Union(self._unordered(node.left), self._unordered(node.right)))

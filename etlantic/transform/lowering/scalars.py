@@ -325,7 +325,8 @@ _RULES = {
         "arithmetic": "add sub mul",
         "division": "div quotient mod",
         "whole": "floor ceil",
-        "text": "lower upper ltrim rtrim concat join_text replace length contains starts_with ends_with",
+        "text": "lower upper ltrim rtrim concat join_text replace length "
+        "contains starts_with ends_with",
         "cast": "to_type to_type_or_null to_integer",
         "element": "index element_at",
     }.items()
