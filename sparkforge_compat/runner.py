@@ -279,7 +279,11 @@ class PipelineRunner:
     def _with_sources(
         self, context: Context, steps: Sequence[AnyStep] | None, sources: Sources | None
     ) -> Context:
-        bronzes = {step.name for step in self._in_order(steps) if isinstance(step, BronzeStep)}
+        bronzes = {
+            step.source_bronze if isinstance(step, SilverStep) else step.name
+            for step in self._in_order(steps)
+            if not isinstance(step, GoldStep)
+        }
         context.update({name: frame for name, frame in (sources or {}).items() if name in bronzes})
         return context
 

@@ -240,6 +240,14 @@ def test_a_debug_session_remembers_context_and_params(spark, config, steps, sour
 
 
 @embedded
+def test_a_silver_step_may_be_run_without_its_bronze_step(spark, config, steps, source):
+    report, context = SimplePipelineRunner(spark, config).run_step(
+        "clean", steps[:2], bronze_sources=source
+    )
+    assert ran(ok(report)) == ["clean"] and values(context["clean"]) == [1, 2]
+
+
+@embedded
 def test_a_runner_takes_hand_built_steps(spark, schema, config, steps, source):
     ok(SimplePipelineRunner(spark, config).run_pipeline(steps, bronze_sources=source))
     steps[1].rules = {}
