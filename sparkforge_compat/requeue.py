@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from inspect import signature
 from typing import Any
 
 from delta_plugin import TableName
-from etlantic.sdk import did_you_mean
+from etlantic.sdk import Engine, Frame, did_you_mean, expr
 from sparkforge_compat.config import PipelineConfig
 from sparkforge_compat.errors import ValidationError
 from sparkforge_compat.extras import Extras
 from sparkforge_compat.lowering import quarantine_of, table_of, writes
+from sparkforge_compat.mock_backend import backend_for
 from sparkforge_compat.spark import catalog_for, name_in
 from sparkforge_compat.steps import AnyStep, BronzeStep, SilverStep
 
@@ -32,6 +31,7 @@ class Requeue:
     ) -> None:
         self._catalog = catalog_for(spark)
         self._spark = spark
+        self._engine = backend_for(spark, None).profile(config.schema).start_engine()
         self._config = config
         self._steps = {step.name: step for step in steps}
         self._keys = tuple(keys)
@@ -101,18 +101,20 @@ class Requeue:
                 suggestions=[f"Pass keys=, or give step '{step.name}' merge_keys="],
             )
         self._check_caught_up(step, table, quarantine)
-        unbound = replace(
-            step, source_incremental_col=None, extras=replace(step.extras, overlap=None)
-        )
-        if step.extras.merge_keys and step.watermark_col in step.rules:
-            return unbound  # The merge keeps the newer of two rows.
+        # A merge that is ordered by the watermark keeps the newer of two rows by itself.
+        ordered = step.extras.merge_keys and step.watermark_col in step.rules
 
-        def absent(*arguments: Any) -> Any:
+        def adding(*arguments: Any) -> Any:
             assert transform is not None
-            return _without(transform(*arguments), self._catalog.read(table), keys)
+            rows, stored = transform(*arguments), self._catalog.read(table)
+            rows = rows if ordered else self._engine.anti_join(rows, stored, keys)
+            rejected = self._catalog.read(quarantine)
+            _check_not_ahead(self._engine, step, rows, stored, rejected)
+            return rows
 
-        vars(absent)["__signature__"] = signature(transform or absent)
-        return replace(unbound, transform=absent)
+        vars(adding)["__signature__"] = signature(transform or adding)
+        extras = replace(step.extras, overlap=None)
+        return replace(step, transform=adding, source_incremental_col=None, extras=extras)
 
     def _check_caught_up(self, step: SilverStep, table: TableName, quarantine: TableName) -> None:
         """A failed run's rejects would raise the watermark past its good rows, still unloaded."""
@@ -128,7 +130,23 @@ class Requeue:
             )
 
 
-def _without(rows: Any, stored: Any, keys: Sequence[str]) -> Any:
-    known = stored.select([stored[key].alias(f"_stored_{key}") for key in keys])
-    matches = (rows[key].eqNullSafe(known[f"_stored_{key}"]) for key in keys)
-    return rows.join(known, reduce(operator.and_, matches), "left_anti")
+def _check_not_ahead(
+    engine: Engine, step: SilverStep, rows: Frame, stored: Frame, rejected: Frame
+) -> None:
+    """A value later than any run has seen would make the next run skip the rows up to it."""
+    column, source_column = step.watermark_col, step.source_incremental_col
+    if not (source_column and column and column in rows.columns and column in stored.columns):
+        return
+    tops = (
+        engine.aggregate(seen, {"top": expr.maximum(expr.col(name))})["top"]
+        for seen, name in ((stored, column), (rejected, source_column))
+        if name in seen.columns
+    )
+    value = expr.col(column)
+    ahead = expr.all_of([~value.is_null(), *(value > top for top in tops if top is not None)])
+    if late := engine.aggregate(rows, {"late": expr.count_if(ahead)})["late"]:
+        raise ValidationError(
+            f"{late:,} replayed rows have a later '{column}' than any run has seen, so the next "
+            "run would skip the source rows before them",
+            suggestions=[f"Give them their own '{column}' or a null, or run a full refresh"],
+        )

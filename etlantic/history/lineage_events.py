@@ -33,7 +33,7 @@ class Translator:
         outputs = [
             OutputDataset(*self.identity(node.binding))
             for node in plan.nodes
-            if node.binding and node.write and node.write.intent
+            if node.runs and node.binding and node.write and node.write.intent
         ]
         return self._event(event, RunState.START, {}, self._inputs(plan, {}), outputs)
 
@@ -76,7 +76,13 @@ class Translator:
     def _inputs(
         self, plan: PipelinePlan, checks: dict[DatasetBinding, list[quality.Assertion]]
     ) -> list[InputDataset]:
-        read = (node.binding for node in plan.nodes if node.kind == "source" and node.binding)
+        """The sources that run, and the stored tables of sinks that were left out but are read."""
+        wanted = {ref.node for node in plan.nodes if node.runs for ref in node.inputs}
+        read = (
+            node.binding
+            for node in plan.nodes
+            if node.binding and (node.kind == "source" if node.runs else node.name in wanted)
+        )
         inputs = []
         for binding in dict.fromkeys(read):
             facets: dict[str, Any] = {}

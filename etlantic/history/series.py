@@ -43,7 +43,8 @@ class Point:
 def series(runs: Iterable[PipelineRunResult]) -> Iterator[tuple[Subject, list[Point]]]:
     """Each subject with its points, oldest first."""
     found: dict[tuple[str, RunIntent, str | None, Metric], list[Point]] = defaultdict(list)
-    ordered = sorted(runs, key=lambda run: run.started_at)
+    real = (run for run in runs if run.writes or run.intent is RunIntent.VALIDATE)  # No dry runs.
+    ordered = sorted(real, key=lambda run: run.started_at)
     whole = {run.pipeline: 0 for run in ordered}
     for run in ordered:
         # A run of a few selected steps says nothing of how long the whole pipeline takes.

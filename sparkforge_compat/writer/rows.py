@@ -81,7 +81,7 @@ def rows_of_run(result: PipelineRunResult, run_id: str, schema: str) -> list[Log
         "pipeline_id": result.pipeline,
         "schema": schema,
     }
-    return [log_row(**run, **_node(step)) for step in result.steps]
+    return [log_row(**run, **_node(step)) for step in result.steps if step.status.was_included]
 
 
 def create_log_rows_from_pipeline_report(

@@ -54,6 +54,7 @@ def test_rows_that_share_a_key_with_nothing_to_order_them_fail(spark, schema):
     assert ids(spark, f"{schema}.clean") == [1]
 
 
+@embedded
 def test_layout_and_properties_reach_the_table(spark, schema):
     builder = {"table_properties": {"team": "data", "tier": 1}}
     own = {"partition_by": "id", "table_properties": {"tier": 2, "pii": False}}
@@ -104,9 +105,11 @@ def test_tags_choose_what_runs_and_other_tables_are_only_read(spark, schema):
     assert (ids(spark, f"{schema}.daily"), rows(spark, f"{schema}.totals")) == ([7], [(1,)])
     ok(pipeline.run_full_refresh(tags="gold"))
     assert (ids(spark, f"{schema}.clean"), rows(spark, f"{schema}.totals")) == ([1, 2], [(2,)])
+    assert not pipeline.run_full_refresh(events(spark, (9, 9)), tags=[]).silver_results
     assert "Did you mean 'hourly'" in pipeline.run_incremental(tags="hourley").errors[0]
 
 
+@embedded
 def test_new_columns_are_appended_only_when_allowed(spark, schema):
     def wider(**keywords):
         return silver_only(

@@ -83,6 +83,20 @@ def test_a_replayed_row_does_not_undo_a_newer_one(spark, schema):
 
 
 @embedded
+def test_a_fix_cannot_move_the_watermark_past_what_was_read(spark, schema):
+    def stamped(found):
+        return found.selectExpr("-id AS id", "current_timestamp() AS ts")
+
+    pipeline = silver_only(spark, schema, builder=QUARANTINE, rules=POSITIVE).to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 1), (-2, 2))))
+    report = pipeline.replay_quarantine("clean", stamped, keys="id")
+    assert "later 'ts' than any run has seen" in report.errors[0]
+    ok(pipeline.replay_quarantine("clean", flip, keys="id"))
+    ok(pipeline.run_incremental(events(spark, (1, 1), (-2, 2), (3, 3))))
+    assert ids(spark, f"{schema}.clean") == [1, 2, 3]
+
+
+@embedded
 def test_a_failed_runs_rejects_cannot_jump_ahead_of_its_good_rows(spark, schema):
     builder = silver_only(spark, schema, builder={"on_invalid": "quarantine"}, rules=POSITIVE)
     pipeline = builder.to_pipeline()

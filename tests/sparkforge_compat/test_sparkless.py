@@ -1,5 +1,6 @@
 """Users' unit tests pass the Sparkless mock as `spark`."""
 
+import gc
 from datetime import datetime
 
 import pytest
@@ -7,6 +8,13 @@ from pipeline_builder import LogWriter, PipelineBuilder, compat
 from pipeline_builder.engine_config import configure_engine, reset_engine_state
 
 from tests.sparkforge_compat.support import EVENTS, NO_THRESHOLDS, at, ok, silver_only, with_gold
+
+
+@pytest.fixture(scope="module", autouse=True)
+def freed_on_this_thread():
+    """Sparkless complains if a later test's thread collects its objects."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture
@@ -130,3 +138,24 @@ def test_stepwise_runs_and_helpers_work_on_the_mock(mock):
     assert tables.write_overwrite_table(valid, "Shop.Valid") == invalid.count() == 1
     assert tables.read_table(mock, "Shop.Valid").columns == ["id"]
     assert [tables.drop_table(mock, "Shop.Valid") for _ in range(2)] == [True, False]
+
+
+def test_merges_and_stepwise_runs_work_as_on_spark(mock):
+    pipeline = pipeline_of(mock, merge_keys="id")
+    report, frames = pipeline.run_until("clean", bronze_sources=source(mock, (1, 1), (2, 2)))
+    assert (report.errors, frames["clean"].count()) == ([], 2)
+    ok(pipeline.run_incremental(source(mock, (1, 3))))
+    assert values(mock, "Shop.clean", "ts") == [at(2), at(3)]
+
+
+def test_quarantined_rows_can_be_replayed(mock):
+    rules = {"id": ["positive"], "ts": []}
+    pipeline = pipeline_of(mock, builder=NO_THRESHOLDS, rules=rules, on_invalid="quarantine")
+    ok(pipeline.run_initial_load(source(mock, (-1, 1), (2, 2))))
+    for _ in range(2):
+        ok(
+            pipeline.replay_quarantine(
+                "clean", lambda r: r.withColumn("id", (r["id"] * -1).cast("long")), keys="id"
+            )
+        )
+    assert values(mock, "Shop.clean") == [1, 2]

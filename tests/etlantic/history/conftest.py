@@ -11,7 +11,7 @@ def run(spark, schema):
 
     from pyspark.sql import functions as F
 
-    def run(*consumers, transform=lambda rows: rows):
+    def run(*consumers, transform=lambda rows: rows, request=None, **settings):
         source = Source(name="raw", asset="raw")
         gate = QualityGate(
             name="checked",
@@ -28,7 +28,10 @@ def run(spark, schema):
             engine_options={"session": spark},
             assets={"raw": Given("raw", spark.range(4)), "out": CatalogTable(f"{schema}.out")},
             consumers=consumers,
+            **settings,
         )
-        return Pipeline.from_graph(Graph("numbers", [source, gate, step, sink])).run(profile)
+        return Pipeline.from_graph(Graph("numbers", [source, gate, step, sink])).run(
+            profile, request
+        )
 
     return run

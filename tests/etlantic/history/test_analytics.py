@@ -33,6 +33,7 @@ def rows_trend(counts):
         ({"seconds": 30}, {Metric.SECONDS}),
         ({"seconds": 0.1}, set()),
         ({"rows": 10**6, "intent": RunIntent.REFRESH}, set()),
+        ({"rows": 10**6, "writes": False}, set()),
         ({"rows": 10**6, "pipeline": "other"}, set()),
     ],
 )

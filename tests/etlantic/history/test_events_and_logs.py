@@ -6,8 +6,18 @@ import sys
 import pytest
 import structlog
 
-from etlantic import Code, EventKind, PipelineRunResult, Status
+from etlantic import (
+    Code,
+    DiagnosticError,
+    EventKind,
+    PipelineRunResult,
+    RetryPolicy,
+    RunRequest,
+    RunSelection,
+    Status,
+)
 from etlantic.history import JsonLinesHistory
+from sparkforge_compat import LogWriter
 
 pytestmark = pytest.mark.only("embedded")
 
@@ -94,6 +104,21 @@ def test_records_go_through_the_users_own_structlog(run):
     assert {entry["run_id"] for entry in capture.entries} == {result.run_id}
 
 
+def test_records_name_the_attempt_and_the_engines_jobs(run, caplog):
+    failures = [ConnectionError("once")]
+
+    def flaky(rows):
+        if failures:
+            raise failures.pop()
+        return rows
+
+    with caplog.at_level(logging.INFO, "etlantic"):
+        result = run(transform=flaky, retry=RetryPolicy(delay=0))
+    done = {r.step: r for r in caplog.records if r.msg == "step.completed"}["shaped"]
+    assert (done.attempt, result["shaped"].attempts) == (2, 2)
+    assert result.run_id in done.job
+
+
 def test_a_run_leaves_logging_as_it_was(run):
     def settings():
         loggers = logging.getLogger(), logging.getLogger("etlantic")
@@ -112,3 +137,12 @@ def test_importing_configures_no_logging():
         "assert logging.getLogger('etlantic').level == logging.NOTSET"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_log_writer_can_be_a_profiles_history_but_cannot_replay(run, spark, schema):
+    writer = LogWriter(spark, schema=schema, table_name="logs")
+    part = run(history=writer, request=RunRequest(selection=RunSelection.until("shaped")))
+    logged = writer.get(part.run_id)
+    assert (logged.success, [s.name for s in logged.steps]) == (True, ["raw", "checked", "shaped"])
+    with pytest.raises(DiagnosticError, match="cannot be replayed"):
+        run(history=writer, request=RunRequest(replay=run(history=writer).run_id))

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from etlantic import Code, DatasetBinding, DiagnosticError
+from etlantic import Code, DatasetBinding, DiagnosticError, RunRequest, RunSelection
 from etlantic.history import OpenLineage
 
 pytestmark = pytest.mark.only("embedded")
@@ -61,6 +61,14 @@ def test_a_failed_run_sends_its_error_without_secrets_and_no_output(run, tmp_pat
     assert (end["eventType"], end["outputs"]) == ("FAIL", [])
     assert "refused: password=***" in end["run"]["facets"]["errorMessage"]["message"]
     assert "hunter2" not in path.read_text()
+
+
+def test_a_sink_that_was_not_selected_is_no_output(run, server):
+    run(
+        lineage(type="http", url=server.url),
+        request=RunRequest(selection=RunSelection.until("shaped")),
+    )
+    assert [(len(e["inputs"]), e["outputs"]) for _, e in server.received] == [(1, []), (1, [])]
 
 
 def test_a_server_that_refuses_is_a_warning(run, server):

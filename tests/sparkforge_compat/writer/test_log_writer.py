@@ -126,12 +126,14 @@ def test_it_appends_to_sparkforges_table_and_leaves_its_types(spark, writer, log
     assert spark.table(logs).dtypes[:30] == list(SPARKFORGE_COLUMNS.items())
 
 
+@embedded
 def test_an_older_table_gains_the_columns_that_it_lacks(spark, writer, logs):
     existing(spark, logs, {n: t for n, t in SPARKFORGE_COLUMNS.items() if n != "table_total_rows"})
     writer.write_log_rows([row(table_total_rows=2**40)])
     assert rows(spark, logs, "table_total_rows") == [(2**40,)]
 
 
+@embedded
 def test_create_table_replaces_in_one_commit(spark, warehouse, writer, logs):
     writer.append(made_run(run_id="old"))
     table = Table(spark, warehouse, logs)
@@ -184,6 +186,7 @@ def test_what_is_not_a_report_or_not_a_log_table_is_refused(spark, warehouse, wr
     assert rows(spark, logs) == [(1,)]
 
 
+@embedded
 def test_optimize_compacts_and_vacuum_keeps_to_the_retention(writer):
     for run in "ab":
         writer.write_log_rows([row(run)])
@@ -260,6 +263,7 @@ def test_it_is_a_history_provider(writer):
     assert writer.get(old.run_id)["gate"].validation.invalid_records == 10
 
 
+@embedded
 def test_the_analyses_find_a_drop_in_quality(writer):
     noon = datetime.now().replace(hour=12)
 
