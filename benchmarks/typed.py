@@ -1,4 +1,4 @@
-"""The fixed costs of a typed pipeline: importing, planning and running a small one.
+"""The fixed costs of a typed pipeline: importing, planning, running and generating.
 
 python benchmarks/typed.py
 """
@@ -22,8 +22,10 @@ from etlantic import (
     Pipeline,
     Profile,
     Transformation,
+    generate,
 )
 from etlantic.storage import Memory
+from etlantic.transform import functions as F
 
 
 class Reading(Data):
@@ -49,10 +51,19 @@ def shift_frame(readings, by):
     return readings.with_columns(pl.col("value") + by)
 
 
-def chain(steps):
+class PortableShift(Shift):
+    pass
+
+
+@PortableShift.portable
+def shift(readings, by):
+    return readings.withColumn("value", F.col("value") + by)
+
+
+def chain(steps, transformation=Shift):
     members = {"raw": (last := Extract[Reading](asset="raw"))}
     for at in range(steps):
-        members[f"step_{at}"] = last = Shift.step(readings=last.result, by=at)
+        members[f"step_{at}"] = last = transformation.step(readings=last.result, by=at)
     members["out"] = Load(input=last.result, asset="out")
     return type("Chain", (Pipeline,), members)
 
@@ -95,6 +106,11 @@ def run_ms(engine, steps):
     return median_ms(lambda: pipeline.run(profile).raise_for_errors(), 30 // steps + 2)
 
 
+def generating_ms(transformation):
+    pipeline = chain(1_000, transformation)
+    return median_ms(lambda: generate(pipeline), 1)
+
+
 def measurements():
     yield "import etlantic", python_ms("-c", "import etlantic") - python_ms("-c", "pass")
     yield "etlantic --help", python_ms("-m", "etlantic.cli", "--help")
@@ -102,6 +118,8 @@ def measurements():
         yield f"validate and plan {steps:,} steps", planning_ms(steps)
     for engine, steps in [("fake", 1), ("polars", 1), ("polars", 100)]:
         yield f"run {steps} step(s) over 10 rows on {engine}", run_ms(engine, steps)
+    yield "generate everything for 1,000 native steps", generating_ms(Shift)
+    yield "the same for 1,000 portable steps", generating_ms(PortableShift)
 
 
 if __name__ == "__main__":

@@ -82,6 +82,7 @@ __all__ = [
     "ArtifactResult",
     "CallbackAction",
     "Cancellation",
+    "Change",
     "Code",
     "Contract",
     "Data",
@@ -149,14 +150,25 @@ __all__ = [
     "WriteIntent",
     "WriteMode",
     "anomalies",
+    "diff",
+    "generate",
+    "load_contract",
+    "load_contracts",
+    "load_pipeline",
     "load_profile",
     "stable_order",
+    "to_documents",
     "trends",
 ]
 
 _LOADED_ON_USE = {
     "Data": "etlantic.authoring.data",
     "DebugSession": "etlantic.debug",
+    "generate": "etlantic.generation",
+    **dict.fromkeys(
+        ("Change", "diff", "load_contract", "load_contracts", "load_pipeline", "to_documents"),
+        "etlantic.documents",
+    ),
     **dict.fromkeys(
         (
             "Anomaly",
@@ -171,11 +183,20 @@ _LOADED_ON_USE = {
         "etlantic.history",
     ),
 }
-"""pydantic, the runtime and history would more than double the time to import this package."""
+"""These would more than double the time to import this package."""
 
 if TYPE_CHECKING:
     from etlantic.authoring.data import Data
     from etlantic.debug import DebugSession
+    from etlantic.documents import (
+        Change,
+        diff,
+        load_contract,
+        load_contracts,
+        load_pipeline,
+        to_documents,
+    )
+    from etlantic.generation import generate
     from etlantic.history import (
         Anomaly,
         Direction,

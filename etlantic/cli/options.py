@@ -96,8 +96,25 @@ class Job:
     request: RunRequest
 
 
+def is_document(target: str) -> bool:
+    return target.lower().endswith((".yaml", ".yml", ".json")) or Path(target).is_dir()
+
+
+def pipeline_at(target: str) -> Any:
+    if not is_document(target):
+        return load_target(target, Pipeline)
+    from etlantic.documents import load_pipeline
+
+    return load_pipeline(target)
+
+
+def described_by(target: str) -> Any:
+    """A pipeline, or any other front end's object that has a graph."""
+    return load_target(target) if ":" in target and not is_document(target) else pipeline_at(target)
+
+
 def job_of(flags: Mapping[str, Any]) -> Job:
-    pipeline = load_target(flags["target"], Pipeline)
+    pipeline = pipeline_at(flags["target"])
     request = RunRequest(
         intent=RunIntent(flags["intent"]),
         selection=_selection(flags),

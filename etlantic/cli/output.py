@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import click
 
-from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity, fault
 
 FAILED, WRONG_USE = 1, 2
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "blue"}
@@ -25,7 +25,7 @@ class Output:
     def ending_with(self, status: int) -> Iterator[None]:
         """Report a coded error in the block, and exit. Users' own printing stays out of JSON."""
         try:
-            with redirect_stdout(sys.stderr if self.as_json else sys.stdout):
+            with self._coded():
                 yield
         except DiagnosticError as error:
             if self.as_json:
@@ -33,6 +33,14 @@ class Output:
             else:
                 self.diagnostics(error.diagnostics, sys.stderr)
             raise SystemExit(status) from error
+
+    @contextmanager
+    def _coded(self) -> Iterator[None]:
+        try:
+            with redirect_stdout(sys.stderr if self.as_json else sys.stdout):
+                yield
+        except OSError as error:
+            raise fault(Code.INVALID_ARGUMENT, f"A file cannot be used: {error}.") from error
 
     def json(self, data: object) -> None:
         self.text(json.dumps(data, indent=2, default=str))

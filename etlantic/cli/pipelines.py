@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,19 +14,31 @@ from etlantic import serialization
 from etlantic.cli.options import job_of, run_options
 from etlantic.cli.output import FAILED, WRONG_USE, Output, report_data
 from etlantic.cli.progress import progress
-from etlantic.diagnostics import Severity
+from etlantic.cli.sarif import sarif
+from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity
 from etlantic.results import PipelineRunResult, RunInterrupted
 from etlantic.results.summary import HEADINGS, headline, row_of
 
 
 @click.command()
 @run_options
-def validate(as_json: bool, **flags: Any) -> None:
+@click.option(
+    "--sarif",
+    "sarif_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the findings to this file, as SARIF.",
+)
+def validate(as_json: bool, sarif_file: Path | None, **flags: Any) -> None:
     """Report every fault that can be found without data."""
     output = Output(as_json)
     with output.ending_with(WRONG_USE):
-        job = job_of(flags)
+        try:
+            job = job_of(flags)
+        except DiagnosticError as error:
+            _write_sarif(sarif_file, error.diagnostics)
+            raise
         report = job.pipeline.validate(job.profile, job.request)
+        _write_sarif(sarif_file, report.diagnostics)
     if as_json:
         output.json(report_data(report.diagnostics))
     else:
@@ -74,6 +89,11 @@ def run(as_json: bool, quiet: bool, **flags: Any) -> None:
         result = interrupt.result
     show_result(output, result)
     raise SystemExit(0 if result.success else FAILED)
+
+
+def _write_sarif(path: Path | None, diagnostics: Sequence[Diagnostic]) -> None:
+    if path:
+        path.write_text(json.dumps(sarif(diagnostics), indent=2) + "\n", encoding="utf-8")
 
 
 def show_result(output: Output, result: PipelineRunResult) -> None:

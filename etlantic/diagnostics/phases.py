@@ -16,7 +16,10 @@ class Phase(StrEnum):
 
     @classmethod
     def of(cls, code: str) -> "Phase":
-        return _BY_LETTERS.get(code.rstrip(digits), cls.RUNTIME)
+        about_stored_data = code.startswith("PMDATA9")
+        return (
+            cls.RUNTIME if about_stored_data else _BY_LETTERS.get(code.rstrip(digits), cls.RUNTIME)
+        )
 
 
 _BY_LETTERS = {

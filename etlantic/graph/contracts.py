@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -81,6 +82,8 @@ def _in_words(kind: str, limit: Any) -> str:
             return f"is one of {', '.join(map(str, limit))}"
         case "finite":
             return "is finite"
+    if isinstance(limit, float | Decimal):  # One spelling for 1, 1.0 and 1.00.
+        limit = f"{Decimal(str(limit)).normalize(Context(prec=99)):f}"
     return f"{_BOUNDS.get(kind, kind)} {limit}"
 
 

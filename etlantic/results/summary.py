@@ -27,7 +27,7 @@ def headline(result: PipelineRunResult) -> str:
 def row_of(step: StepRunResult) -> tuple[str, str, str, str]:
     counts = _counts(step)
     if stored := step.materialization:
-        counts[-1] += f" to {stored.binding}"
+        counts[-1] += f" in {stored.binding}"
     return step.name, step.status, f"{step.seconds:.2f}", ", ".join(counts)
 
 
@@ -52,7 +52,8 @@ def _counts(step: StepRunResult) -> list[str]:
     if checked := step.validation:
         counts.append(f"{checked.valid_records:,} of {checked.evaluated_records:,} valid")
     if step.materialization:
-        counts.append(f"{step.materialization.rows:,} written")
+        fate = "set aside" if step.kind == "gate" else "written"
+        counts.append(f"{step.materialization.rows:,} {fate}")
     return counts
 
 

@@ -1,0 +1,61 @@
+"""`etlantic generate` and `diff`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from etlantic.cli.options import described_by, is_document, json_option
+from etlantic.cli.output import FAILED, WRONG_USE, Output
+
+
+@click.command()
+@click.argument("target")
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder."
+)
+@click.option("--check", is_flag=True, help="Write nothing; fail if the folder is out of date.")
+@json_option
+def generate(target: str, out: Path, check: bool, as_json: bool) -> None:
+    """Write contracts, diagrams, lineage, SQL and documentation."""
+    output = Output(as_json)
+    with output.ending_with(WRONG_USE):
+        from etlantic import generation
+        from etlantic.generation import folder
+
+        pipeline = described_by(target)
+    with output.ending_with(FAILED):
+        files = generation.generate(pipeline)
+    with output.ending_with(WRONG_USE):
+        drift = (folder.drift if check else folder.update)(out, files)
+    if as_json:
+        output.json({"format": "etlantic.drift/1", "files": sorted(files), "drift": drift})
+    else:
+        for name, state in drift.items():
+            done = "removed" if state == "stale" else "wrote"
+            output.text(f"{state if check else done} {out / name}")
+        output.text(f"{out} is {'out of' if check and drift else 'up to'} date.")
+    raise SystemExit(FAILED if check and drift else 0)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@json_option
+def diff(old: str, new: str, as_json: bool) -> None:
+    """Tell breaking changes from safe ones. Each side is a target or an ODCS file."""
+    output = Output(as_json)
+    with output.ending_with(WRONG_USE):
+        from etlantic import documents
+
+        sides = (each if is_document(each) else described_by(each) for each in (old, new))
+        changes = documents.diff(*sides)
+    breaking = any(change.breaking for change in changes)
+    if as_json:
+        listed = list(map(asdict, changes))
+        output.json({"format": "etlantic.diff/1", "breaking": breaking, "changes": listed})
+    else:
+        output.text("\n".join(map(str, changes)) or "Nothing changed.")
+    raise SystemExit(FAILED if breaking else 0)

@@ -1,0 +1,70 @@
+"""Keep a folder equal to the generated files, without touching any other file in it."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from etlantic.diagnostics import Code, fault, quoted
+
+MANIFEST = ".etlantic-generated.json"
+FORMAT = "etlantic.generated/1"
+
+
+def drift(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
+    """For each file that is not as generated: `missing`, `changed` or `stale`."""
+    found = {name: "stale" for name in _recorded(folder) - files.keys() if (folder / name).exists()}
+    for name, text in files.items():
+        if not (path := folder / name).is_file():
+            found[name] = "missing"
+        elif path.read_bytes().replace(b"\r\n", b"\n") != text.encode():  # Git may convert them.
+            found[name] = "changed"
+    return dict(sorted(found.items()))
+
+
+def update(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
+    """Remove the drift, and return what it was."""
+    found, ours = drift(folder, files), _recorded(folder)
+    if foreign := [
+        name for name, state in found.items() if state == "changed" and name not in ours
+    ]:
+        message = f"{folder} has {quoted(foreign)}, which this command did not write."
+        raise fault(Code.INVALID_ARGUMENT, message, "Move that away, or choose another folder.")
+    _record(folder, ours | files.keys())  # First, so that an interrupted update can be repeated.
+    for name, state in found.items():
+        if state == "stale":
+            (folder / name).unlink()
+        else:
+            _replace(folder / name, files[name])
+    _record(folder, set(files))
+    return found
+
+
+def _recorded(folder: Path) -> set[str]:
+    if not (path := folder / MANIFEST).exists():
+        return set()
+    try:
+        manifest = json.loads(path.read_bytes())
+        names = set(manifest["files"])
+        inside = all((folder / name).resolve().is_relative_to(folder.resolve()) for name in names)
+        if manifest["format"] != FORMAT or not inside:
+            raise ValueError("it has another format, or names a file outside its folder")
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise fault(Code.UNREADABLE_DOCUMENT, f"{path} cannot be used: {error}.") from error
+    return names
+
+
+def _record(folder: Path, names: set[str]) -> None:
+    _replace(
+        folder / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1) + "\n"
+    )
+
+
+def _replace(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft.write_bytes(text.encode())
+    os.replace(draft, path)
