@@ -40,6 +40,8 @@ _SERVER_DEFAULTS = {
 
 
 class EmbeddedSession(SparkSession):
+    sees_local_files = True
+    """Tells the PySpark engine that it may scan a file of this machine."""
     _open: ClassVar[dict[Path, EmbeddedSession]] = {}
     _opening: ClassVar[threading.Lock] = threading.Lock()
 

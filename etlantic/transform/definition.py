@@ -85,11 +85,11 @@ class Portable:
         """The plan, for the declared types or for those of actual inputs and parameter values."""
         values = self.defaults if values is None else values
         try:
-            return self._program(schemas, values, zoned=False)
+            return self._program(schemas, values, zoned=True)
         except DiagnosticError as error:
             if schemas is None and any(shape and shape.any_zone for shape in self.inputs.values()):
                 with suppress(DiagnosticError):  # It may be right for the other kind of timestamp.
-                    return self._program(schemas, values, zoned=True)
+                    return self._program(schemas, values, zoned=False)
             line = error_location(error)
             raise DiagnosticError(*(self._placed(d, line) for d in error.diagnostics)) from error
 

@@ -28,7 +28,9 @@ def run(spark, schema, gold):
     builder.with_bronze_rules(name="raw", rules={"id": ["not_null"]})
     silver = {"source_bronze": "raw", "rules": {"id": ["not_null"]}, "table_name": "clean"}
     builder.add_silver_transform(name="clean", transform=Above.step(least=2), **silver)
-    builder.add_gold_transform(name="total", transform=gold, rules={"n": ["positive"]}, table_name="total")
+    builder.add_gold_transform(
+        name="total", transform=gold, rules={"n": ["positive"]}, table_name="total"
+    )
     return builder.to_pipeline().run_initial_load(bronze_sources={"raw": frame(spark, [1, 2, 3])})
 
 

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial, reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -120,6 +121,20 @@ class PySparkEngine(Engine):
 
         frame: DataFrame = create(self.session, table)
         return frame
+
+    def scan_parquet(self, path: Path) -> DataFrame | None:
+        """Not on a cluster, which has no such file, nor where Spark would read a pattern."""
+        plain = re.fullmatch(r"[\w/.-]+\.parquet", str(path.resolve()), re.ASCII)
+        if not (plain and getattr(type(self.session), "sees_local_files", False)):
+            return None
+        import pyarrow.parquet as pq
+
+        stored = pq.read_schema(path)
+        schema = arrow.from_schema(stored)
+        if path.name[0] in "._" or stored.types != arrow.to_schema(schema).types:
+            return None
+        frame = self.session.read.parquet(plain[0])
+        return frame if self.schema(frame) == schema else None
 
     def asserting(
         self, frame: DataFrame, condition: Expr, column: str

@@ -1,16 +1,18 @@
-"""The support matrix, from the compilers' own tables: `python -m etlantic.testing.portable.matrix`."""
+"""Print the support matrix, from the compilers' own tables."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from etlantic.sdk import load_plugin
 from etlantic.testing.portable.cases import FUNCTIONS
+from etlantic.transform import ColumnExpr, FrameExpr
 from etlantic.transform.compiler import Capabilities
 from etlantic.transform.definition import Portable, Shape
 from etlantic.transform.lowering import requirements, unsupported
 
-_ENGINES = (
+_ENGINES: Sequence[tuple[str, dict[str, str]]] = (
     ("polars", {}),
     ("pandas", {}),
     ("sql", {}),
@@ -29,10 +31,14 @@ def support_matrix() -> str:
 def _rows(compilers: Sequence[Capabilities]) -> Iterator[list[str]]:
     for family, (table, columns) in FUNCTIONS.items():
         named = [column.alias(name) for name, column in columns.items()]
-        definition = Portable(lambda t, named=named: t.select(named), family, {"t": Shape(table.schema)})
+        definition = Portable(partial(_select, named), family, {"t": Shape(table.schema)})
         program = definition.program()
         refusals = (unsupported(requirements(program, each, {}), each) for each in compilers)
         yield [family, *("no" if refusal else "yes" for refusal in refusals)]
+
+
+def _select(columns: Sequence[ColumnExpr], t: FrameExpr) -> FrameExpr:
+    return t.select(columns)
 
 
 if __name__ == "__main__":

@@ -54,20 +54,23 @@ class TransformPlan:
         return found
 
     def _build(self, **arguments: Any) -> dict[str, FrameExpr]:
+        with _well_formed():
+            return self._outputs(arguments)
+
+    def _outputs(self, arguments: Mapping[str, Any]) -> dict[str, FrameExpr]:
         frames = {name: value for name, value in arguments.items() if isinstance(value, FrameExpr)}
         parameters = {name: value for name, value in arguments.items() if name not in frames}
         actions = [node.get("kind", node) for node in self.document["actions"]]
         ids = {action["id"] for action in actions if "id" in action}
         # In the standard an action overwrites its target. Ours name the action that they follow.
         overwrites = not self._extension and not any(action["target"] in ids for action in actions)
-        with _well_formed():
-            for action in actions:
-                step = Action(action["action"], frames, parameters)
-                result = step.apply(frames[action["target"]], action.get("parameters") or {})
-                frames[action.get("id", "")] = result
-                if overwrites:
-                    frames[action["target"]] = result
-            return {port: frames[self._source(port)] for port in self.definition.outputs}
+        for action in actions:
+            step = Action(action["action"], frames, parameters)
+            result = step.apply(frames[action["target"]], action.get("parameters") or {})
+            frames[action.get("id", "")] = result
+            if overwrites:
+                frames[action["target"]] = result
+        return {port: frames[self._source(port)] for port in self.definition.outputs}
 
     def _source(self, output: str) -> str:
         edges = (self.document.get("requirements") or {}).get("dependencies", ())

@@ -1,6 +1,7 @@
 """Definitions as users spell them, run as pipelines on every engine."""
 
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Any
 
 import pytest
 
@@ -167,7 +168,7 @@ class Shop(Pipeline):
 
 
 def day(number):
-    return datetime(2024, 1, number)
+    return datetime(2024, 1, number, tzinfo=UTC)
 
 
 def stored(contract, *rows):
@@ -212,9 +213,9 @@ def test_each_example_gives_the_same_rows_on_every_engine(target):
 
 
 class Scale(Transformation):
-    rows: Input
+    rows: Input[Any]
     by: Parameter[int]
-    result: Output
+    result: Output[Any]
 
 
 @Scale.portable

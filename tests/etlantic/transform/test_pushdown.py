@@ -43,7 +43,10 @@ def test_a_filter_and_a_choice_of_columns_reach_the_scan_through_two_steps(tmp_p
     pl.DataFrame({"id": [1, 2], "name": ["a", "b"], "wide": [0, 0]}).write_parquet(tmp_path / "t")
     engine = load_plugin("engines", "polars")()
     frame = pl.scan_parquet(tmp_path / "t")
-    for step in (lambda t: t.withColumn("n", t.wide + 1), lambda t: t.filter(t.id > 1).select("name")):
+    for step in (
+        lambda t: t.withColumn("n", t.wide + 1),
+        lambda t: t.filter(t.id > 1).select("name"),
+    ):
         frame = apply(portable(step), engine, {"t": frame})["result"]
     scan = frame.explain().partition("SCAN")[2]
     assert "PROJECT 2/3 COLUMNS" in scan and "SELECTION" in scan
@@ -56,13 +59,17 @@ def test_a_region_between_two_tables_runs_in_the_database(postgres, schema, monk
     from etlantic.backends.sql import SqlEngine, SqlTable
 
     postgres.sql(f"CREATE SCHEMA {schema}")
-    postgres.sql(f"CREATE TABLE {schema}.raw AS SELECT n AS id, 'x' AS name FROM generate_series(1, 3) n")
+    postgres.sql(
+        f"CREATE TABLE {schema}.raw AS SELECT n AS id, 'x' AS name FROM generate_series(1, 3) n"
+    )
     for crossing in ("to_arrow", "from_arrow"):
-        monkeypatch.setattr(SqlEngine, crossing, lambda *_: pytest.fail("Rows passed through Python"))
+        monkeypatch.setattr(
+            SqlEngine, crossing, lambda *_: pytest.fail("Rows passed through Python")
+        )
     statements = []
     database = sa.create_engine(postgres.url.replace("postgresql:", "postgresql+psycopg:"))
     sa.event.listen(database, "before_cursor_execute", lambda *call: statements.append(call[2]))
-    assets = {name: SqlTable(name, schema) for name in ("raw", "out")}
+    assets = {name: SqlTable(name, schema=schema) for name in ("raw", "out")}
     profile = Profile(engine="sql", engine_options={"connection": database}, assets=assets)
 
     result = Twice.run(profile=profile).raise_for_errors()
@@ -85,7 +92,11 @@ def test_spark_answers_do_not_depend_on_ansi_mode_or_time_zone(spark, ansi):
     settings = {"spark.sql.ansi.enabled": ansi, "spark.sql.session.timeZone": "America/New_York"}
     before = {key: spark.conf.get(key) for key in settings}
     columns = [column.alias(name) for name, (column, _) in cases.RULES.items()]
-    moments = [F.hour("at").alias("h"), F.col("clock").cast("timestamp"), F.to_date("at").alias("d")]
+    moments = [
+        F.hour("at").alias("h"),
+        F.col("clock").cast("timestamp"),
+        F.to_date("at").alias("d"),
+    ]
     try:
         for key, value in settings.items():
             spark.conf.set(key, value)
@@ -93,7 +104,12 @@ def test_spark_answers_do_not_depend_on_ansi_mode_or_time_zone(spark, ansi):
         run_portable(engine, lambda t: t.select(moments), t=cases.MIXED)
         numbers = spark.range(3)
         halves = apply(portable(lambda t: t.select((t.id / 2).alias("x"))), engine, {"t": numbers})
-        assert_df_equality(halves["result"], numbers.selectExpr("cast(id AS double) / 2 AS x"), ignore_nullable=True, ignore_row_order=True)
+        assert_df_equality(
+            halves["result"],
+            numbers.selectExpr("cast(id AS double) / 2 AS x"),
+            ignore_nullable=True,
+            ignore_row_order=True,
+        )
         wraps = portable(lambda t: t.select((t.id + (2**63 - 1)).alias("x")))
         with pytest.raises(Exception, match="64 bits"):
             apply(wraps, engine, {"t": numbers})["result"].collect()

@@ -33,7 +33,9 @@ def tables():
     supplier = [{"s_suppkey": key, "s_nationkey": key % 6} for key in range(20)]
     customer = [
         {
-            **{"c_custkey": key, "c_nationkey": pick.randrange(6), "c_acctbal": money(0, 99999)},
+            "c_custkey": key,
+            "c_nationkey": pick.randrange(6),
+            "c_acctbal": money(0, 99999),
             **{f"c_{name}": f"{name} {key}" for name in ("name", "address", "phone", "comment")},
             "c_mktsegment": pick.choice(["BUILDING", "MACHINERY"]),
         }
@@ -41,7 +43,9 @@ def tables():
     ]
     orders = [
         {
-            **{"o_orderkey": key, "o_custkey": pick.randrange(100), "o_shippriority": 0},
+            "o_orderkey": key,
+            "o_custkey": pick.randrange(100),
+            "o_shippriority": 0,
             "o_orderdate": date(1993, 1, 1) + timedelta(pick.randrange(2100)),
             "o_totalprice": money(1000, 50_000_000),
         }
@@ -49,10 +53,14 @@ def tables():
     ]
     lineitem = [
         {
-            **{"l_orderkey": order["o_orderkey"], "l_suppkey": pick.randrange(20)},
-            **{"l_quantity": money(100, 7000), "l_extendedprice": money(1000, 9_000_000)},
-            **{"l_discount": money(0, 10), "l_tax": money(0, 8)},
-            **{"l_returnflag": pick.choice("ANR"), "l_linestatus": pick.choice("OF")},
+            "l_orderkey": order["o_orderkey"],
+            "l_suppkey": pick.randrange(20),
+            "l_quantity": money(100, 7000),
+            "l_extendedprice": money(1000, 9_000_000),
+            "l_discount": money(0, 10),
+            "l_tax": money(0, 8),
+            "l_returnflag": pick.choice("ANR"),
+            "l_linestatus": pick.choice("OF"),
             "l_shipdate": order["o_orderdate"] + timedelta(pick.randint(1, 121)),
         }
         for order in orders
@@ -95,7 +103,8 @@ def q3(customer, orders, lineitem):
     """SELECT l_orderkey, o_orderdate, o_shippriority, sum(NET) AS revenue
     FROM customer, orders, lineitem WHERE c_mktsegment = 'BUILDING' AND c_custkey = o_custkey
     AND l_orderkey = o_orderkey AND o_orderdate < DATE '1995-03-15'
-    AND l_shipdate > DATE '1995-03-15' GROUP BY 1, 2, 3 ORDER BY revenue DESC, o_orderdate LIMIT 10"""
+    AND l_shipdate > DATE '1995-03-15' GROUP BY 1, 2, 3
+    ORDER BY revenue DESC, o_orderdate LIMIT 10"""
     return (
         sales(customer.filter(c("c_mktsegment") == "BUILDING"), orders, lineitem)
         .filter((c("o_orderdate") < "1995-03-15") & (c("l_shipdate") > "1995-03-15"))
