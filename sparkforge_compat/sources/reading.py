@@ -91,6 +91,10 @@ def read_ahead(
 def _cause(error: Exception, source: SqlSource) -> str:
     java = getattr(error, "java_exception", None)
     text = str(java.toString()) if java is not None else f"{type(error).__name__}: {error}"
+    # Spark 4 says only that it could not connect, and keeps the driver's reason in the trace.
+    trace = getattr(error, "_stackTrace", None) or getattr(error, "_stacktrace", None) or ""
+    reasons = re.findall(r"^Caused by: .+", str(trace), re.MULTILINE)[:1]
+    text = " ".join([_NOISE.split(text)[0], *reasons])
     url = str(source.url or "")
     secrets = [part for found in _SECRET_IN_URL.findall(url) for part in found]
     if isinstance(source, JdbcSource):
@@ -99,4 +103,4 @@ def _cause(error: Exception, source: SqlSource) -> str:
     for secret in filter(None, secrets):
         for spelling in {secret, quote(secret, safe=""), unquote(secret)}:
             text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
-    return " ".join(_NOISE.split(text)[0].split())
+    return " ".join(text.split())

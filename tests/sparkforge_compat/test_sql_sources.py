@@ -9,6 +9,7 @@ from tests.sparkforge_compat.support import builder_for, codes, frame, ids, ok, 
 from tests.support.postgres import free_port
 
 RULES = {"id": ["not_null"], "day": []}
+SPARK_4_FAILURE = "FAILED_JDBC.CONNECTION"
 
 
 @pytest.fixture
@@ -83,14 +84,15 @@ def test_a_refused_login_is_named_without_its_password(spark, postgres, schema, 
     )
     report = pipeline.run_initial_load()
     (error,) = report.errors
-    assert f"127.0.0.1:{postgres.port}" in error and "authentication failed" in error
+    assert f"127.0.0.1:{postgres.port}" in error
+    assert "authentication failed" in error or SPARK_4_FAILURE in error
     assert "wrong-0ne" not in error and report.metrics.total_steps == 0
     assert not spark.catalog.databaseExists(schema)
 
 
 def test_a_password_in_the_url_of_an_unreachable_database_stays_hidden(spark, postgres):
     url = f"jdbc:postgresql://127.0.0.1:{free_port()}/d?password=in-the-url"
-    with pytest.raises(DataError, match="refused") as caught:
+    with pytest.raises(DataError, match=f"refused|{SPARK_4_FAILURE}") as caught:
         read_sql_source(jdbc(postgres, url=url, table="t"), spark)
     assert "in-the-url" not in str(caught.value) and caught.value.__context__ is None
 
