@@ -10,6 +10,16 @@ import click
 COMMANDS = {
     "run": ("migration.commands.run:run", "Run a SparkForge script or notebook."),
     "demo": ("migration.commands.demo:demo", "Run an example pipeline and show its tables."),
+    "scan": ("migration.commands.scan:scan", "List a folder's pipelines and what blocks each."),
+    "plan": ("migration.commands.review:plan", "Show a script's plan, or compare it."),
+    "parity": ("migration.commands.review:parity", "Run both engines in shadows, and compare."),
+    "convert": ("migration.commands.convert:convert", "Write a script as typed ETLantic source."),
+    "status": ("migration.commands.rollback:status", "Show the last run of each table."),
+    "history": (
+        "migration.commands.rollback:history",
+        "List recent runs from the tables' commits.",
+    ),
+    "undo": ("migration.commands.rollback:undo", "Return a run's tables to the version before."),
 }
 
 

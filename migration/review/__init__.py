@@ -1,0 +1,1 @@
+"""Compare what two libraries make of a script, and give a verdict."""
