@@ -61,7 +61,7 @@ class _Gating:
             source = port.source
             sources[port.name] = self.checked(source)
             if port.template and not (port.contract or port.template.rules):
-                port = replace(port, contract=self._offered(source))
+                port = replace(port, contract=self._reading.offered(source))
             if self._asks_for_more(node, port, source):
                 yield (gate := _gate(node, port, sources[port.name]))
                 sources[port.name] = gate.result
@@ -79,7 +79,9 @@ class _Gating:
                 yield _gate(node, self._reading.outputs[ref], ref)
 
     def _explicit(self, gate: QualityGate, source: OutputRef) -> QualityGate:
-        contract = contract_of(gate.contract) or (None if gate.rules else self._offered(gate.input))
+        contract = contract_of(gate.contract) or (
+            None if gate.rules else self._reading.offered(gate.input)
+        )
         return replace(gate, input=source, contract=contract, **_projection(contract))
 
     def _needs_gate(self, ref: OutputRef, port: Port) -> bool:
@@ -99,7 +101,7 @@ class _Gating:
         producer = self._reading.nodes.get(source.node)
         if producer is None or source.port not in producer.ports:
             return False
-        offered, wanted = self._offered(source), port.contract
+        offered, wanted = self._reading.offered(source), port.contract
         if offered and wanted and offered is not wanted:
             self._reading.blame(node.name, node, _incompatible(node, offered, wanted, source))
         if isinstance(node, QualityGate):
@@ -107,21 +109,6 @@ class _Gating:
         if port.template or wanted is None or offered == wanted:
             return port.template is not None
         return offered is None or isinstance(node, Sink) or not _implies(offered, wanted)
-
-    def _offered(self, ref: OutputRef) -> Contract | None:
-        """An output's contract. A load or gate that names none passes on that of its input."""
-        rejected, seen = False, set()
-        while ref not in self._reading.outputs and ref not in seen:
-            seen.add(ref)
-            ports = self._reading.inputs.get(ref.node, [])
-            if len(ports) != 1 or isinstance(self._reading.nodes[ref.node], Step):
-                return None
-            rejected |= ref.port == "invalid"
-            if contract := ports[0].contract:
-                return contract.rejected if rejected else contract
-            ref = ports[0].source or ref
-        contract = self._reading.outputs[ref].contract if ref in self._reading.outputs else None
-        return contract.rejected if contract and rejected else contract
 
 
 def _gate(node: Node, port: Port, source: OutputRef) -> QualityGate:

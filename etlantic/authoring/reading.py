@@ -61,6 +61,21 @@ class Reading:
                 Diagnostic(Code.BAD_DECLARATION, message, location=assembly._location)
             )
 
+    def offered(self, ref: OutputRef) -> Contract | None:
+        """An output's contract. A load or gate that names none passes on that of its input."""
+        rejected, seen = False, set()
+        while ref not in self.outputs and ref not in seen:
+            seen.add(ref)
+            ports = self.inputs.get(ref.node, [])
+            if len(ports) != 1 or isinstance(self.nodes[ref.node], Step):
+                return None
+            rejected |= ref.port == "invalid"
+            if contract := ports[0].contract:
+                return contract.rejected if rejected else contract
+            ref = ports[0].source or ref
+        contract = self.outputs[ref].contract if ref in self.outputs else None
+        return contract.rejected if contract and rejected else contract
+
     def blame(self, name: str, member: Member | Node, faults: Iterable[Diagnostic]) -> None:
         self.faults += (replace(one, node=name, location=member.location) for one in faults)
 

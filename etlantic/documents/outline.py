@@ -13,7 +13,7 @@ from etlantic.authoring.reading import Port, Reading
 from etlantic.authoring.transformation import Use, interface_of
 from etlantic.authoring.wiring import Scope
 from etlantic.diagnostics import Code, fault
-from etlantic.graph import Contract, Graph, Node, OutputRef, PersistencePolicy, QualityGate, Step
+from etlantic.graph import Contract, Graph, Node, OutputRef, PersistencePolicy, Sink, Step
 
 
 @dataclass
@@ -29,20 +29,11 @@ class Outline:
     """By node and port name."""
     description: str | None = None
     typed: bool = False
+    published: Mapping[str, Contract | None] = field(default_factory=dict)
+    """The contract of each load, whether its own or that of its input."""
 
     def port(self, node: str, name: str) -> Port:
         return self.ports.get((node, name)) or Port(node, name, None)
-
-    def published(self, sink: str) -> Contract | None:
-        """The contract of the last gate before a sink."""
-        (ref,) = self.graph[sink].upstream
-        while isinstance(gate := self.graph[ref.node], QualityGate):
-            if contract := gate.contract_at(ref.port):
-                return contract
-            if ref.port != "result":
-                break
-            ref = gate.input
-        return None
 
 
 def outline_of(pipeline: Any) -> Outline:
@@ -64,7 +55,11 @@ def outline_of(pipeline: Any) -> Outline:
     }
     ports = (*reading.outputs.values(), *(one for each in reading.inputs.values() for one in each))
     by_name = {(port.node, port.name): port for port in ports}
-    return Outline(graph, reading.nodes, reading.persist, interfaces, by_name, cls.__doc__, True)
+    loads = (name for name, node in reading.nodes.items() if isinstance(node, Sink))
+    published = {name: reading.offered(OutputRef(name)) for name in loads}
+    return Outline(
+        graph, reading.nodes, reading.persist, interfaces, by_name, cls.__doc__, True, published
+    )
 
 
 def _open(step: Step) -> Interface:
@@ -80,7 +75,7 @@ class Ids:
         self._taken = set(reserved)
 
     def new(self, name: str) -> str:
-        id_ = stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80] or "_"
+        id_ = stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:80] or "_"
         copies = 1
         while id_.lower() in self._taken:
             id_ = f"{stem}_{(copies := copies + 1)}"

@@ -124,7 +124,7 @@ class Writer:
         else:
             increment = node.increment and node.increment.strategy
             purpose, ours = "sink", _ours(write=_data(node.write), incremental=_data(increment))
-            contract = contract or self._outline.published(node.name)
+            contract = contract or self._outline.published.get(node.name)
             ours |= _ours(inherited=contract is not port.contract)
         if contract is None:
             self.limits[node.name].append("Its schema is open: it is known only at run time.")

@@ -37,7 +37,7 @@ def interface_tables(outline: Outline, writer: Writer) -> list[Table]:
             )
         elif isinstance(node, Sink):
             writing = node.write.mode if node.write else "by the run's intent"
-            outputs.append((name, redact(node.asset), named(outline.published(name)), writing))
+            outputs.append((name, redact(node.asset), named(outline.published.get(name)), writing))
         elif isinstance(node, Step):
             described = serialization.describe(node.parameters).items()
             parameters += [

@@ -69,6 +69,13 @@ def test_lineage_goes_down_to_the_column():
     assert origins == {"shop": ["shop"], "total": ["price", "quantity"]}
 
 
+def test_the_interface_names_each_outputs_contract():
+    text = generate(Store)["interface.md"]
+    assert "| published | takings.csv | Takings |" in text
+    assert "| again | again.csv | Takings |" in text
+    assert "| old | old.csv | Invalid_Order |" in text
+
+
 def test_the_sql_gives_the_steps_rows():
     import duckdb
 
