@@ -91,8 +91,8 @@ def python_ms(*arguments):
         return median_ms(lambda: subprocess.check_output(command, env=env), 7)
 
 
-def planning_ms(steps):
-    pipeline, profile = chain(steps), profile_on("polars")
+def planning_ms(steps, transformation=Shift):
+    pipeline, profile = chain(steps, transformation), profile_on("polars")
 
     def validate_and_plan():
         pipeline.validate(profile).raise_for_errors()
@@ -116,6 +116,7 @@ def measurements():
     yield "etlantic --help", python_ms("-m", "etlantic.cli", "--help")
     for steps in (100, 1_000, 10_000):
         yield f"validate and plan {steps:,} steps", planning_ms(steps)
+    yield "the same for 1,000 portable steps", planning_ms(1_000, PortableShift)
     for engine, steps in [("fake", 1), ("polars", 1), ("polars", 100)]:
         yield f"run {steps} step(s) over 10 rows on {engine}", run_ms(engine, steps)
     yield "generate everything for 1,000 native steps", generating_ms(Shift)

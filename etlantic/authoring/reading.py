@@ -18,6 +18,7 @@ from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, fault
 from etlantic.graph import (
     UNCONNECTED,
     Contract,
+    IncrementalStrategy,
     Node,
     OutputRef,
     PersistencePolicy,
@@ -25,8 +26,10 @@ from etlantic.graph import (
     Sink,
     Source,
     Step,
+    StrategyKind,
     contract_of,
 )
+from etlantic.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Reading:
         return Source(
             **_common(extract, name),
             asset=scope.asset(extract.asset),
-            schema=port.contract.schema if port.contract else None,
+            schema=_stored(port.contract, extract.incremental),
             incremental=extract.incremental,
         )
 
@@ -196,6 +199,12 @@ class Reading:
 def _common(member: Declaration, name: str) -> dict[str, Any]:
     settings = ("tags", "engine", "retry", "timeout", "location")
     return {"name": name, **{setting: getattr(member, setting) for setting in settings}}
+
+
+def _stored(contract: Contract | None, strategy: IncrementalStrategy | None) -> Schema | None:
+    """The columns to ask the storage for. A change feed's version column is added later."""
+    added = strategy.field if strategy and strategy.kind is StrategyKind.CHANGE_FEED else None
+    return {n: t for n, t in contract.schema.items() if n != added} if contract else None
 
 
 def _agreed(contract: Contract | None, template: object) -> Contract | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -96,13 +96,14 @@ def with_regions(nodes: Sequence[PlannedNode]) -> tuple[PlannedNode, ...]:
         elif node.kind != "gate":
             continue
         feeding[node.name] = set() if node.persisted or node.timeout else steps
-    return tuple(_in_region(node, regions, nodes) for node in nodes)
+    members: dict[int, list[str]] = {}
+    for node in (node for node in nodes if node.name in regions):
+        members.setdefault(id(regions[node.name]), []).append(node.name)
+    ordered = {name: names for names in map(tuple, members.values()) for name in names}
+    return tuple(_in_region(node, ordered.get(node.name, ())) for node in nodes)
 
 
-def _in_region(
-    node: PlannedNode, regions: Mapping[str, set[str]], nodes: Sequence[PlannedNode]
-) -> PlannedNode:
-    if not node.portable or len(region := regions.get(node.name, ())) < 2:
+def _in_region(node: PlannedNode, names: tuple[str, ...]) -> PlannedNode:
+    if not node.portable or len(names) < 2:
         return node
-    names = tuple(each.name for each in nodes if each.name in region)
     return replace(node, portable=replace(node.portable, region=names))

@@ -56,7 +56,9 @@ def conform(table: pa.Table, schema: Schema | None, label: str) -> pa.Table:
         return arrow.to_schema(schema).empty_table()
     require_columns(table.column_names, schema, label)
     for name, type_ in (schema or {}).items():
-        if arrow.from_type(table[name].type) != type_:
+        # Giving clock readings a zone would change them. A contract judges which kind will do.
+        found = arrow.from_type(table[name].type)
+        if found != type_ and (found, type_) != ("timestamp_ntz", "timestamp"):
             values = _column(table[name].to_pylist(), type_, Place(label, name), Spelling())
             table = table.set_column(table.column_names.index(name), name, values)
     return table

@@ -77,7 +77,24 @@ def test_a_deletion_in_a_change_feed_passes_the_contracts():
     assert [(row["id"], row["at"].month) for row in out.rows()] == [(2, 2)]
 
 
-Daily = following(IncrementalStrategy.watermark("at"))
+def test_a_contract_may_declare_the_feeds_version_column():
+    class Versioned(Event):
+        version: int
+
+    class Feed(Pipeline):
+        raw = Extract[Versioned](
+            asset="raw", incremental=IncrementalStrategy.change_feed("version")
+        )
+        out = Load(input=raw.result, asset="out")
+
+    raw, out = Memory(events(1)), Memory()
+    Feed.run(profile := Profile(assets={"raw": raw, "out": out})).raise_for_errors()
+    raw.append(events(2))
+    Feed.run(profile).raise_for_errors()
+    assert out.rows() == [{**row, "version": at} for at, row in enumerate(events(1, 2))]
+
+
+Daily = following(IncrementalStrategy.watermark("at"), WriteIntent.merge(["id"]))
 STORES = Profile(assets={"raw": Memory(events(1, 2, 3, 4)), "out": Memory()})
 
 
