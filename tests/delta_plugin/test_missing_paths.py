@@ -18,3 +18,8 @@ def test_each_of_several_paths_must_exist(spark, tmp_path):
         assert spark.read.schema("id long").csv(found).count() == 2
     with pytest.raises(AnalysisException, match=r"b\.csv"):
         spark.read.csv([str(rows), str(tmp_path / "b.csv")])
+
+
+@pytest.mark.only("embedded")
+def test_sql_text_still_reads_a_missing_path_as_no_columns(spark, tmp_path):
+    assert spark.sql(f"SELECT * FROM parquet.`{tmp_path}/typo`").columns == []
