@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def work(job: dict[str, Any]) -> None:
     from migration.trials.libraries import Library
 
     library = Library.legacy(job["legacy"])
-    spark = start_session("spark", job["warehouse"])
+    spark = start_session("spark" if find_spec("delta") else "embedded", job["warehouse"])
     with Bench(job["script"], spark, job["params"], job["args"]) as bench:
         bench.pins = job["pins"]
         save(bench.trial(library, runs=job["runs"]), Path(job["folder"]))

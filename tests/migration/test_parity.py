@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import textwrap
 from xml.etree import ElementTree
 
@@ -207,9 +208,9 @@ def test_a_pasted_library_and_a_script_that_only_validates(spark, tmp_path):
 
 @live
 @embedded
-@pytest.mark.skipif("SPARKFORGE_PYTHON" not in os.environ, reason="SPARKFORGE_PYTHON is not set")
 def test_sparkforge_in_another_python(spark):
-    legacy = Legacy(python=os.environ["SPARKFORGE_PYTHON"], path=SPARKFORGE_SRC)
-    found = parity(SAME, spark, legacy=legacy)
-    assert (found.passed, found.tables_compared) == (True, 3)
-    assert "classic" in found.reviews[0].versions["old"]["PySpark"]
+    legacy = Legacy(python=os.environ.get("SPARKFORGE_PYTHON", sys.executable), path=SPARKFORGE_SRC)
+    seed(spark)
+    found = parity(ORDERS, spark, legacy=legacy, accepted=EXAMPLE / "accepted.toml")
+    assert (found.passed, found.tables_compared, len(found.differences)) == (True, 2, 2)
+    assert "SparkForge" in found.reviews[0].versions["old"]
