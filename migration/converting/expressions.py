@@ -6,6 +6,7 @@ import datetime
 import json
 import math
 from decimal import Decimal
+from importlib.metadata import version
 from typing import Any
 
 _OPERATORS = {"and": "&", "or": "|", "=": "=="} | {
@@ -48,7 +49,9 @@ def column_source(column: Any) -> str:
     state = vars(column)
     if "_jc" not in state:
         return _source(state["_expr"], bare=True)
-    tree = column._jc.node() if "node" in dir(column._jc) else column._jc.expr()
+    if not version("pyspark").startswith("3."):
+        raise Unwritable  # From Spark 4, a classic Column holds no Catalyst expression.
+    tree = column._jc.expr()
     if "PythonUDF" in tree.toString() or "#" in str(column):
         raise Unwritable
     return f"F.expr({quoted(tree.sql())})"

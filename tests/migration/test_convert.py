@@ -5,7 +5,7 @@ import pytest
 
 from etlantic import DiagnosticError, RunIntent, RunRequest
 from migration import compare_rows, convert
-from migration.converting.expressions import column_source
+from migration.converting.expressions import Unwritable, column_source
 from tests.migration.commands import run_here, write
 from tests.migration.support import ORDERS, pipeline_source, seed
 
@@ -89,7 +89,7 @@ def test_side_inputs_overrides_and_awkward_names(spark, schema, tmp_path, monkey
     assert_equal_tables(spark, schema, "abc")
 
 
-def test_a_rule_written_out_means_the_same(spark):
+def test_a_rule_written_out_means_the_same(spark, setup):
     import datetime
 
     from pyspark.sql import functions as F
@@ -104,6 +104,10 @@ def test_a_rule_written_out_means_the_same(spark):
     ]
     rows = [(0.0, 'a"', date(2024, 1, 1)), (1.0, "b\\", date(2024, 1, 2)), (3.0, None, None)]
     frame = spark.createDataFrame(rows, "n double, s string, d date")
+    if setup == "classic" and not spark.version.startswith("3."):
+        with pytest.raises(Unwritable):
+            column_source(rules[0])
+        return
     written = [eval(column_source(rule), {"F": F, "datetime": datetime}) for rule in rules]
     first, second = (
         [
