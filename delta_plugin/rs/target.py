@@ -18,7 +18,7 @@ from deltalake import (
     WriterProperties,
     write_deltalake,
 )
-from deltalake.exceptions import CommitFailedError, TableNotFoundError
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
 from delta_plugin import spare
@@ -124,7 +124,10 @@ class RsTarget(DeltaTarget):
                     self._merge(table, rows, intent, record)
                 else:
                     self._land(rows, intent, record, partitions)
-            except CommitFailedError as error:
+            except DeltaError as error:
+                made_by_rival = table is None and "already exists" in str(error)
+                if not (made_by_rival or isinstance(error, CommitFailedError)):
+                    raise
                 message = f"Another writer committed to {self.label} first: {error}"
                 raise fault(
                     Code.CONCURRENT_RUN, message, "Run again.", FailureKind.TRANSIENT

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Collection
 from typing import Any, Generic, Self, TypeAlias, get_args
 
-from etlantic.diagnostics import caller_location
+from etlantic.diagnostics import caller_location, expect
 from etlantic.graph import (
     Contract,
     IncrementalStrategy,
@@ -31,6 +31,7 @@ class Declaration:
         retry: RetryPolicy | None = None,
         timeout: float | None = None,
     ) -> None:
+        expect("retry", retry, RetryPolicy, "RetryPolicy(attempts=3)")
         self.name = ""
         self.location = caller_location()
         self.tags = frozenset([tags] if isinstance(tags, str) else tags)
@@ -85,6 +86,7 @@ class Extract(Boundary[Row]):
         timeout: float | None = None,
     ) -> None:
         super().__init__(tags, engine, retry, timeout)
+        expect("incremental", incremental, IncrementalStrategy, "IncrementalStrategy.cursor(key)")
         self.asset = asset
         self.incremental = incremental
         self.quality = quality
@@ -106,6 +108,7 @@ class Load(Boundary[Row]):
         timeout: float | None = None,
     ) -> None:
         super().__init__(tags, engine, retry, timeout)
+        expect("write", write, WriteIntent, "WriteIntent.append()")
         self.input = input
         self.asset = asset
         self.write = write

@@ -14,8 +14,8 @@ import click
 
 from etlantic.api import Pipeline
 from etlantic.config import find_config, load_profile
-from etlantic.diagnostics import Code, fault
-from etlantic.graph import Graph, Step
+from etlantic.diagnostics import Code, did_you_mean, fault, quoted
+from etlantic.graph import Graph, QualityGate, Step
 from etlantic.plan import MaterializationPolicy, RunIntent, RunRequest, RunSelection
 from etlantic.sdk import Profile
 from etlantic.targets import load_target
@@ -115,6 +115,8 @@ def described_by(target: str) -> Any:
 
 def job_of(flags: Mapping[str, Any]) -> Job:
     pipeline = pipeline_at(flags["target"])
+    if flags["asset"]:
+        _check_assets(pipeline.graph, flags["asset"])
     request = RunRequest(
         intent=RunIntent(flags["intent"]),
         selection=_selection(flags),
@@ -139,6 +141,21 @@ def profile_of(flags: Mapping[str, Any]) -> Profile:
     project = config.parent if (config := find_config()) else Path.cwd()
     history = profile.history or JsonLinesHistory(project / ".etlantic" / "history.jsonl")
     return replace(profile, assets={**profile.assets, **flags.get("asset", {})}, history=history)
+
+
+def _check_assets(graph: Graph, given: Mapping[str, str]) -> None:
+    """A misspelt name would leave the profile's own binding to be read, or overwritten."""
+    used = (
+        node.invalid_output if isinstance(node, QualityGate) else node.asset
+        for node in graph.nodes
+        if not isinstance(node, Step)
+    )
+    known = sorted({asset for asset in used if asset})
+    for name in given:
+        if name not in known:
+            message = f"--asset names '{name}', but '{graph.name}' has no such asset."
+            hint = did_you_mean(name, known) or f"It has {quoted(known)}."
+            raise fault(Code.INVALID_ARGUMENT, message, hint)
 
 
 def _selection(flags: Mapping[str, Any]) -> RunSelection:

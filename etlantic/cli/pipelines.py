@@ -15,7 +15,7 @@ from etlantic.cli.options import job_of, run_options
 from etlantic.cli.output import FAILED, WRONG_USE, Output, report_data
 from etlantic.cli.progress import progress
 from etlantic.cli.sarif import sarif
-from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity
 from etlantic.results import PipelineRunResult, RunInterrupted
 from etlantic.results.summary import HEADINGS, headline, row_of
 
@@ -101,5 +101,7 @@ def show_result(output: Output, result: PipelineRunResult) -> None:
         output.json(result.to_dict())
         return
     output.table(HEADINGS, map(row_of, result.steps))
-    output.diagnostics(each for each in result.diagnostics if each.severity is not Severity.INFO)
+    # The table shows which nodes were blocked; a line for each would bury the cause.
+    causes = (each for each in result.diagnostics if each.code is not Code.UPSTREAM_FAILED)
+    output.diagnostics(each for each in causes if each.severity is not Severity.INFO)
     output.text(f"{headline(result)} (run {result.run_id})")

@@ -8,9 +8,11 @@ from etlantic.diagnostics.errors import (
     FailureKind,
     Severity,
     did_you_mean,
+    expect,
     fault,
     needs_extra,
     quoted,
+    type_name,
     warning,
 )
 from etlantic.diagnostics.location import (
@@ -35,6 +37,7 @@ __all__ = [
     "caller_location",
     "did_you_mean",
     "error_location",
+    "expect",
     "fault",
     "is_library",
     "is_secret_name",
@@ -42,5 +45,6 @@ __all__ = [
     "needs_extra",
     "quoted",
     "redact",
+    "type_name",
     "warning",
 ]

@@ -79,6 +79,19 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     return f"Did you mean '{by_folded[nearest[0]]}'?" if nearest else None
 
 
+def type_name(value: object) -> str:
+    """With its package, since every engine calls its frames `DataFrame`."""
+    package, name = type(value).__module__.partition(".")[0], type(value).__name__
+    return name if package in ("builtins", "__main__") else f"{package} {name}"
+
+
+def expect(option: str, value: object, kind: type, example: str) -> None:
+    """Refuse an option that is given, but as another kind of value."""
+    if value is not None and not isinstance(value, kind):
+        message = f"{option}= takes a value such as {example}, not this {type_name(value)}."
+        raise fault(Code.INVALID_ARGUMENT, message)
+
+
 def quoted(names: Iterable[str]) -> str:
     return ", ".join(f"'{name}'" for name in names)
 

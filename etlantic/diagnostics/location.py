@@ -44,7 +44,8 @@ def error_location(error: BaseException) -> SourceLocation | None:
 def is_library(module: str, file: str) -> bool:
     """Whether this is installed code, as opposed to the user's own."""
     known = module.partition(".")[0] in _OUR_PACKAGES | _LIBRARIES
-    return known or file.startswith(("<frozen", *_installed_roots()))
+    compiled = file.endswith((".pyx", ".pxi"))  # Cython's frames carry paths of its own build.
+    return known or compiled or file.startswith(("<frozen", *_installed_roots()))
 
 
 def _first_user_line(frames: Iterable[tuple[FrameType, int]]) -> SourceLocation | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from etlantic.diagnostics import Code, fault, quoted
+from etlantic.diagnostics import Code, expect, fault, quoted
 from etlantic.plan.cancellation import Cancellation
 from etlantic.plan.selection import RunSelection
 
@@ -54,6 +54,9 @@ class RunRequest:
     cancellation: Cancellation | None = None
 
     def __post_init__(self) -> None:
+        expect("selection", self.selection, RunSelection, "RunSelection.only(name)")
+        policy = self.materialization
+        expect("materialization", policy, MaterializationPolicy, "MaterializationPolicy.none()")
         if self.intent not in tuple(RunIntent):
             message = f"{self.intent!r} is not a run intent."
             raise fault(Code.INVALID_ARGUMENT, message, f"Use one of {quoted(RunIntent)}.")

@@ -28,7 +28,7 @@ def with_overrides(
             try:
                 parameters[key] = _checked(step, key, value)
             except ValueError as error:
-                message = redact(f"Parameter '{key}' of '{name}': {error}")
+                message = redact(f"Parameter '{key}' of '{name}': {error}".rstrip(".") + ".")
                 hint = None if key in step.parameters else did_you_mean(key, step.parameters)
                 faults.append(
                     Diagnostic(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from etlantic.analysis import lane, reachable
 from etlantic.diagnostics import Code, Diagnostic, did_you_mean
-from etlantic.graph import Graph, Sink, references
+from etlantic.graph import Graph, QualityGate, Sink, references
 from etlantic.plan import Disposition, RunSelection, SelectionKind
 
 Decision = tuple[Disposition, str]
@@ -103,14 +103,17 @@ def decide(
     needed_by: dict[str, str] = {}
     offered_to: dict[str, str] = {}
     decisions: dict[str, Decision] = {}
+    read_through_gate: set[str | None] = set()
     for name in reversed(order):
         node, reader = graph[name], needed_by.get(name) or offered_to.get(name)
         again = ", and its earlier result is out of date" if name in outdated else ""
         if name in asked:
             decision = Disposition.INCLUDED, f"selected by '{selection}'{again}"
-        elif name in usable and (reader or name in at_hand.proven):
+        elif name in usable and (reader or name in at_hand.proven or name in read_through_gate):
             why = "its cache key matches" if name in at_hand.proven else "its result is at hand"
             decision = Disposition.REUSED, why
+            if name in at_hand.fresh and isinstance(node, QualityGate):
+                read_through_gate.add(node.part_of)
         elif isinstance(node, Sink) and reader:
             decision = Disposition.REUSED, f"not selected, so '{reader}' reads what is stored"
         elif name in needed_by:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from etlantic.analysis import reachable
-from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_location
-from etlantic.graph import OutputRef, references
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_location, quoted
+from etlantic.graph import OutputRef, Sink, Step, references
 from etlantic.results import RunDiagnostic
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.measures import measure
@@ -32,7 +32,9 @@ def diagnose(run: RunContext, node: str, error: Exception) -> list[RunDiagnostic
             found.code,
             found.message,
             location=found.location or error_location(error),
-            hint=_left_out_upstream(run, node, found) or found.hint,
+            hint=_left_out_upstream(run, node, found)
+            or found.hint
+            or _deferred_steps(run, node, error),
             kind=kind,
             cause=error,
         )
@@ -51,6 +53,20 @@ def _left_out_upstream(run: RunContext, node: str, found: Diagnostic) -> str | N
             if re.search(rf"[`'\"]{re.escape(column)}[`'\"]", wanted):
                 return f"'{gate}' left out the column '{column}', because it has no rule there."
     return None
+
+
+def _deferred_steps(run: RunContext, node: str, error: Exception) -> str | None:
+    """A lazy engine runs a step's work inside the write, so a load can fail for a step's fault."""
+    sink = run.graph[node]
+    if not isinstance(sink, Sink) or sink.part_of or isinstance(error, DiagnosticError | OSError):
+        return None
+    earlier = reachable([node], lambda name: [ref.node for ref in run.graph[name].upstream])
+    steps = [one.name for one in run.graph.nodes if one.name in earlier and isinstance(one, Step)]
+    if not steps:
+        return None
+    return (
+        f"A lazy engine computes steps as it writes, so the cause may be in {quoted(steps[-3:])}."
+    )
 
 
 def bad_value(run: RunContext, node: str, error: Exception) -> RunDiagnostic | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from etlantic.diagnostics import Code, fault, quoted
+from etlantic.diagnostics import Code, fault, quoted, type_name
 from etlantic.sdk import Engine, Frame, Schema
 
 
@@ -31,7 +31,7 @@ def by_port(
     for port, frame in frames.items():
         if not engine.is_frame(frame):
             hint = "Is a return statement missing?" if frame is None else None
-            message = f"'{node}' gave a {type(frame).__name__}, not a {engine.name} DataFrame."
+            message = f"'{node}' gave a {type_name(frame)}, not a {engine.name} DataFrame."
             raise fault(Code.NOT_A_FRAME, message, hint)
         frames[port] = engine.accept(frame, schemas.get(port))
         engine.schema(frames[port])  # A lazy engine reports an unknown column here.

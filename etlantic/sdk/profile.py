@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Any
 
 from etlantic import serialization
-from etlantic.diagnostics import Code, did_you_mean, fault, quoted
+from etlantic.diagnostics import Code, did_you_mean, expect, fault, quoted
 from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
 from etlantic.results import EventConsumer, EventKind
 from etlantic.sdk.assets import Asset, resolve_asset
@@ -65,6 +65,9 @@ class Profile:
     """By event name, such as `step.failed`."""
 
     def __post_init__(self) -> None:
+        expect("retry", self.retry, RetryPolicy, "RetryPolicy(attempts=3)")
+        expect("persistence", self.persistence, PersistencePolicy, "PersistencePolicy.cache()")
+        expect("history", self.history, History, "JsonLinesHistory(path)")
         if self.concurrency < 1:
             raise fault(
                 Code.INVALID_ARGUMENT, f"concurrency is {self.concurrency}; the least is 1."

@@ -161,3 +161,14 @@ def test_bad_input_is_named_and_nothing_is_written(arguments, status, named):
         "valid"
     ]
     assert not Path("out.jsonl").exists()
+
+
+def test_a_misspelt_asset_does_not_fall_back_to_the_profile():
+    refused = etlantic("run", "shop.py:Shop", "--asset", "outt=trial.jsonl", status=2)
+    assert "Did you mean 'out'?" in refused.stderr
+    assert not Path("out.jsonl").exists()
+
+
+def test_a_failure_is_told_once_however_many_nodes_it_blocks():
+    text = etlantic("run", "shop.py:Shop", "--asset", "raw=gone.csv", status=1).stdout
+    assert text.count("There is no file") == 1 and "blocked" in text

@@ -147,3 +147,27 @@ def test_the_users_commit_metadata_is_kept_inside_the_record(spark, schema, tabl
     ok(write(spark, schema, frame(spark, [1])))
     (commit,) = table("clean").delta.history()
     assert json.loads(commit["userMetadata"])["user_metadata"] == "job 7"
+
+
+@pytest.mark.only("embedded")
+def test_a_rival_that_makes_the_table_at_the_last_moment_is_named(spark, schema, monkeypatch):
+    from delta_plugin.rs.target import RsTarget
+
+    source, land = events(spark, (3, 12), (4, 13)), RsTarget._land
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        ok(silver_only(spark, schema).to_pipeline().run_incremental(source))
+        land(*arguments)
+
+    monkeypatch.setattr(RsTarget, "_land", overtaken)
+    report = silver_only(spark, schema).to_pipeline().run_incremental(source)
+    assert "PMWRITE702" in report.errors[0]
+    assert ids(spark, f"{schema}.clean") == [3, 4]
+
+
+@pytest.mark.only("embedded")
+def test_an_unknown_column_is_named_as_spark_names_it(spark, schema):
+    builder = silver_only(spark, schema, transform=lambda spark, raw, prior: raw.select("idd"))
+    report = builder.to_pipeline().run_initial_load(events(spark, (1, 10)))
+    assert "A column with name `idd` cannot be resolved." in report.errors[0]

@@ -16,11 +16,14 @@ _WRAPPERS = re.compile(r"^(?:: |Caused by: )(.+)$", re.MULTILINE)
 _WORKER_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _WORKER_ERROR = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception)\b.*)$", re.MULTILINE)
 _NOISE = re.compile(r"\n+(?:JVM stacktrace|Driver stacktrace|\tat )|;\n['+A-Z]")
+_SAIL_COLUMN = re.compile(
+    r"attribute ObjectName\(\[(.+?)\]\) is missing from the schema: cannot resolve attribute"
+)
 _MAX_LENGTH = 2000
 
 
 def classify(error: BaseException) -> Failure:
-    text = str(error)
+    text = _SAIL_COLUMN.sub(_unresolved, str(error))
     kind = FailureKind.TRANSIENT if _TRANSIENT.search(text) else FailureKind.PERMANENT
     if "Traceback (most recent call last)" in text or _WORKER_FRAME.search(text):
         # A Python function failed in a worker, whose traceback arrives as text.
@@ -35,3 +38,9 @@ def classify(error: BaseException) -> Failure:
     if wraps and (causes := _WRAPPERS.findall(text)):
         text = causes[-1]
     return Failure(f"{type(error).__name__}: {_NOISE.split(text)[0].strip()[:_MAX_LENGTH]}", kind)
+
+
+def _unresolved(found: re.Match[str]) -> str:
+    """Sail prints its own data structure; say it as Spark does."""
+    name = ".".join(f"`{part}`" for part in re.findall(r'Identifier\("(.*?)"\)', found[1]))
+    return f"[UNRESOLVED_COLUMN] A column with name {name} cannot be resolved."
