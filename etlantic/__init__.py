@@ -150,6 +150,7 @@ __all__ = [
     "WriteIntent",
     "WriteMode",
     "anomalies",
+    "apply_portable",
     "diff",
     "generate",
     "load_contract",
@@ -165,6 +166,7 @@ _LOADED_ON_USE = {
     "Data": "etlantic.authoring.data",
     "DebugSession": "etlantic.debug",
     "generate": "etlantic.generation",
+    "apply_portable": "etlantic.runtime.portable",
     **dict.fromkeys(
         ("Change", "diff", "load_contract", "load_contracts", "load_pipeline", "to_documents"),
         "etlantic.documents",
@@ -207,6 +209,7 @@ if TYPE_CHECKING:
         anomalies,
         trends,
     )
+    from etlantic.runtime.portable import apply_portable
 else:
 
     def __getattr__(name: str) -> object:

@@ -5,8 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from etlantic.sdk import Code, did_you_mean, fault, quoted
-from sparkforge_compat.steps import SilverStep, TableStep
+import etlantic
+from etlantic.sdk import Code, Engine, did_you_mean, fault, quoted
+from sparkforge_compat.steps import SilverStep, TableStep, Transform
+
+
+def as_transform(step: SilverStep, engine: Engine) -> Transform:
+    """A silver step's portable transformation as an ordinary transform, for code that wraps one."""
+    declared: Any = step.transform
+    definition = declared.__portable__(declared)
+    sources = sources_of(step, definition)
+
+    def transform(spark: Any, bronze: Any, prior_silvers: Any) -> Any:
+        frames = {
+            port: bronze if name == step.source_bronze else prior_silvers[name]
+            for port, name in sources.items()
+        }
+        arguments = {**definition.defaults, **frames}
+        (result,) = etlantic.apply_portable(definition, engine, arguments, step.name).values()
+        return result
+
+    return transform
 
 
 def sources_of(step: TableStep, definition: Any) -> dict[str, str]:

@@ -14,8 +14,9 @@ from sparkforge_compat.errors import ValidationError
 from sparkforge_compat.extras import Extras
 from sparkforge_compat.lowering import quarantine_of, table_of, writes
 from sparkforge_compat.mock_backend import backend_for
+from sparkforge_compat.portable import as_transform
 from sparkforge_compat.spark import catalog_for, name_in
-from sparkforge_compat.steps import AnyStep, BronzeStep, SilverStep
+from sparkforge_compat.steps import AnyStep, BronzeStep, SilverStep, is_portable
 
 Fix = Callable[[Any], Any]
 
@@ -103,6 +104,9 @@ class Requeue:
         self._check_caught_up(step, table, quarantine)
         # A merge that is ordered by the watermark keeps the newer of two rows by itself.
         ordered = step.extras.merge_keys and step.watermark_col in step.rules
+
+        if is_portable(transform):
+            transform = as_transform(step, self._engine)
 
         def adding(*arguments: Any) -> Any:
             assert transform is not None

@@ -29,3 +29,7 @@ def apply(
     if refusal := unsupported(operations_of(outputs), compiler.capabilities):
         raise DiagnosticError(refusal)
     return compiler.run(outputs, frames)
+
+
+apply_portable = apply
+"""Its name in `etlantic`."""

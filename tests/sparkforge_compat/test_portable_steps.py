@@ -5,7 +5,15 @@ import pytest
 from etlantic import Data, Input, Output, Parameter, Transformation
 from etlantic.transform import functions as F
 from etlantic.transform import portable
-from tests.sparkforge_compat.support import builder_for, frame
+from tests.sparkforge_compat.support import (
+    NO_THRESHOLDS,
+    builder_for,
+    events,
+    frame,
+    ids,
+    ok,
+    silver_only,
+)
 
 
 class Event(Data):
@@ -13,14 +21,14 @@ class Event(Data):
 
 
 class Above(Transformation):
-    events: Input[Event]
+    rows: Input[Event]
     least: Parameter[int] = 0
     result: Output[Event]
 
 
 @Above.portable
-def above(events, least):
-    return events.filter(F.col("id") >= least)
+def above(rows, least):
+    return rows.filter(F.col("id") >= least)
 
 
 def run(spark, schema, gold):
@@ -45,3 +53,16 @@ def test_a_misspelt_column_fails_its_step_with_the_nearest_name(spark, schema):
     report = run(spark, schema, portable(lambda clean: clean.agg(F.sum("idd").alias("n"))))
     assert "Did you mean 'id'?" in str(report.errors)
     assert spark.table(f"{schema}.clean").count() == 2
+
+
+@pytest.mark.only("embedded")
+def test_quarantined_rows_can_be_replayed_through_a_portable_step(spark, schema):
+    settings = NO_THRESHOLDS | {"on_invalid": "quarantine"}
+    bronze = {"id": ["positive"]}
+    builder = silver_only(
+        spark, schema, builder=settings, bronze=bronze, transform=portable(lambda raw: raw)
+    )
+    pipeline = builder.to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (-1, 1), (3, 3))))
+    ok(pipeline.replay_quarantine("raw", lambda rows: rows.withColumn("id", -rows.id), keys="id"))
+    assert ids(spark, f"{schema}.clean") == [1, 3]

@@ -86,6 +86,8 @@ def _join_text(separator: str, blank: Values, parts: Sequence[Values]) -> Values
     def join(joined: Values, part: Values) -> Values:
         return pc.coalesce(pc.binary_join_element_wise(joined, part, separator), joined, part)
 
+    if parts and not any(spread(part, 1).null_count for part in parts):
+        return spread(pc.binary_join_element_wise(*parts, separator), len(blank))
     return reduce(join, parts, blank).fill_null("")
 
 

@@ -146,7 +146,6 @@ FUNCTIONS: dict[str, _Function] = {
     **dict.fromkeys(("div", "quotient"), _kernel("divide")),
     "mod": _mod,
     "float_mod": _by_row(lambda a, b: math.fmod(a, b) if math.isfinite(a) else math.nan),
-    "neg": _kernel("negate"),
     **{name: _kernel(name) for name in ("abs", "sqrt", "power", "floor", "ceil")},
     "round": _round,
     "lower": _cased("lower"),

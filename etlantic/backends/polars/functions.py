@@ -34,7 +34,7 @@ def confined(node: Expr, reached: Expr | None = None) -> Expr:
         cases: list[Expr] = []
         for index, part in enumerate(node.args):
             if index % 2:
-                holds = cases[-1].is_true()
+                holds = _unchecked(node.args[index - 1]).is_true()
                 cases.append(confined(part, holds if reached is None else reached & holds))
                 reached = ~holds if reached is None else reached & ~holds
             else:
@@ -45,6 +45,16 @@ def confined(node: Expr, reached: Expr | None = None) -> Expr:
         args[0] = replace(args[0].only_if(reached), type=args[0].type)
         args[1] = args[1] & reached if node.op == "fail_if" else args[1]
     return replace(node, args=tuple(args))
+
+
+def _unchecked(node: Expr) -> Expr:
+    """The same value wherever `node` does not fail. Copies with checks would multiply."""
+    if not node.can_fail():
+        return node
+    args = tuple(map(_unchecked, node.args))
+    if node.op == "fail_if":
+        return replace(args[0].only_if(~args[1].is_true()), type=node.type)
+    return replace(node, args=args, value=None if node.op in CHECKS else node.value)
 
 
 def raised_message(text: str) -> str | None:
@@ -122,7 +132,6 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "mod": _mod,
     "div": _plain(operator.truediv),
     "quotient": _quotient,
-    "neg": _plain(operator.neg),
     "abs": _plain(pl.Expr.abs),
     "sqrt": _plain(pl.Expr.sqrt),
     "power": _plain(pl.Expr.pow),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +28,8 @@ def literal(value: object) -> Column:
         return F.timestamp_micros(F.lit((value - EPOCH) // timedelta(microseconds=1)))
     if isinstance(value, datetime):
         return F.lit(value.isoformat(" ")).cast("timestamp_ntz")
+    if isinstance(value, date):  # Py4J cannot pass a date before the year 1000.
+        return F.lit(value.isoformat()).cast("date")
     if isinstance(value, Decimal) and (type_ := of_value(value)):
         return F.lit(f"{value:f}").cast(type_)
     return F.lit(value)

@@ -119,7 +119,6 @@ FUNCTIONS: dict[str, Callable[..., Column]] = {
     **dict.fromkeys(("mod", "float_mod"), _typed(operator.mod)),
     "div": _plain(operator.truediv),
     "quotient": _typed(lambda left, right: F.call_function("div", left, right)),
-    "neg": _typed(lambda value: value * F.lit(-1).cast("decimal(1,0)")),
     "power": _plain(F.pow),
     "floor": _typed(F.floor),
     "ceil": _typed(F.ceil),

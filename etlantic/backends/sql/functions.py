@@ -73,7 +73,6 @@ _SHARED: dict[str, _Template] = {
     **dict.fromkeys(("add", "sub", "mul"), _arithmetic),
     "div": "{0} / {1}",
     "mod": "CAST(mod({0}, {1}) AS {type})",
-    "neg": "-{0}",
     **{
         name: f"{name}({{0}})"
         for name in ("abs", "sqrt", "sum", "avg", "first_value", "last_value")

@@ -136,6 +136,7 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
         "+ - *": (n + id_) * n - id_ * -x, "/": money / id_, "%": n % id_,
         "% of decimals": money % 3,
         "decimal arithmetic": money * (1 - money) + n - -money, "abs": F.abs(n) + F.abs(money),
+        "wide decimals": -(money.cast("decimal(38,9)") + Decimal("1e-9")),
         "round": F.round(x, 1), "round of decimals": F.round(money, 1) + F.round(money),
         "round to tens": F.round(n, -1) + F.round(x, -2), "floor": F.floor(x) + F.floor(money),
         "ceil": F.ceil(x) + F.ceil(money), "sqrt": F.sqrt(id_),
@@ -148,7 +149,7 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
         "concat_ws": F.concat_ws("%", s, flag, d), "substr": F.substr(s, id_),
         "substring": F.substring(s, -3, 2), "replace": F.replace(s, "%_", "$1\\"),
         "contains": s.contains("%_") | s.contains(F.upper(s)), "startswith": s.startswith("a%"),
-        "endswith": s.endswith(" "),
+        "endswith": s.endswith(" "), "nested checks": F.greatest(F.least(id_ + 1, n * id_) - 1, id_),
     }),
     "casts": (MIXED, {
         **{f"cast {c} to string": col(c).cast("string") for c in MIXED.schema},

@@ -182,7 +182,10 @@ class Scalars:
             return op(
                 "sub", "bigint", constant(0, "bigint"), value, value=self.mark(node)(OVERFLOW)
             )
-        return op("neg", node.type, value)
+        whole, scale = types.digits(node.type)
+        narrow = types.decimal(min(whole + scale, types.MAX_DIGITS - 1), scale)
+        operands = constant(0, narrow), casts.cast(value, narrow, self.mark(node))
+        return convert(op("sub", types.decimal(whole + scale + 1, scale), *operands), node.type)
 
     def _abs(self, node: Expr) -> Expr:
         value = self(node.args[0], node.type)
@@ -313,6 +316,10 @@ def _known(value: Expr, otherwise: int) -> int:
 def _bits(node: Expr) -> int:
     if node.op == "lit" and node.type == "bigint":
         return int(node.value or 0).bit_length()
+    if node.op in ("length", "extract"):
+        return 32
+    if node.op in ("add", "sub", "least", "greatest") and node.type == "bigint":
+        return min(max(map(_bits, node.args)) + 1, 64)
     return types.INTEGER_BITS.get(node.type, 64)
 
 
