@@ -111,12 +111,12 @@ def measure(spark, starts, folder, options):
 
 
 def contents(spark, folder):
-    """The schema, row count and hash sum of each table."""
+    """The column types, row count and hash sum of each table."""
     found = {}
     for table in workload.TABLES:
         frame = spark.read.format("delta").load(str(folder / table))
         totals = frame.selectExpr("count(*)", "sum(cast(xxhash64(*) AS decimal(38, 0)))").first()
-        found[table] = (frame.schema, tuple(totals))
+        found[table] = (frame.dtypes, tuple(totals))
     return found
 
 
