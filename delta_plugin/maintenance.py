@@ -192,7 +192,12 @@ class Maintenance:
 def changes(storage: Storage, driver: Driver, engine: Engine, after: int, upto: int) -> Frame:
     if driver.detail().properties.get("delta.enableChangeDataFeed", "").lower() != "true":
         hint = "Set its property delta.enableChangeDataFeed to true, then run a refresh."
-        raise fault(Code.NO_CHANGE_FEED, f"The change feed of {storage.binding} is off.", hint)
+        raise fault(
+            Code.NO_CHANGE_FEED,
+            f"The change feed of {storage.binding} is off, so a delete, update, overwrite or "
+            f"restore after version {after} cannot be applied.",
+            hint,
+        )
     if after < upto:
         feed = driver.changes(engine, after + 1, upto)
         return engine.select(

@@ -27,6 +27,7 @@ from etlantic.sdk import (
     Target,
     Version,
     WriteMode,
+    arrow,
     fault,
     needs_extra,
     redact,
@@ -34,6 +35,7 @@ from etlantic.sdk import (
 
 if TYPE_CHECKING:
     from delta_plugin.embedded.catalog import EmbeddedCatalog
+    from delta_plugin.rs.appended import AppendedFiles
     from delta_plugin.rs.maintenance import RsDriver
     from delta_plugin.spark.catalog import SparkCatalog
 
@@ -205,6 +207,29 @@ class DeltaTable(_DeltaStorage):
 
     def version(self, engine: Engine) -> int | None:
         return self._driver().table().version() if self.exists(engine) else None
+
+    def identity(self, engine: Engine) -> str:
+        return str(self._driver().table().metadata().id)
+
+    def appended(self, engine: Engine, after: int, upto: int) -> Frame | None:
+        from delta_plugin.rs import schemas
+
+        if (files := self._appended_files(after, upto)) is None:
+            return None
+        types = schemas.of(self._driver().table(upto))
+
+        def read(names: Sequence[str]) -> Any:
+            wanted = {name: types[name] for name in names}
+            return arrow.library().RecordBatchReader.from_batches(
+                arrow.to_schema(wanted), files.read(wanted)
+            )
+
+        return engine.scan(read, types)
+
+    def _appended_files(self, after: int, upto: int) -> AppendedFiles | None:
+        from delta_plugin.rs.appended import AppendedFiles
+
+        return AppendedFiles.since(self._driver().table(upto), after, self._options)
 
     def maintenance(self, engine: Any = "polars") -> Maintenance:
         """`engine`, a name or a Spark session, is that of the frames in `read` and `merge`."""

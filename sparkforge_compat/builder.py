@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from etlantic import RetryPolicy
+from etlantic.sdk import Settling
 from sparkforge_compat.config import (
     OnInvalid,
     Options,
@@ -236,7 +237,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         self,
         *,
         name: str,
-        sql_source: SqlSource,
+        sql_source: SqlSource | Settling,
         rules: ColumnRules,
         incremental_col: str | None = None,
         schema: str | None = None,
@@ -256,7 +257,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         self,
         *,
         name: str,
-        sql_source: SqlSource,
+        sql_source: SqlSource | Settling,
         table_name: str,
         rules: ColumnRules,
         schema: str | None = None,
@@ -277,7 +278,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         self,
         *,
         name: str,
-        sql_source: SqlSource,
+        sql_source: SqlSource | Settling,
         table_name: str,
         rules: ColumnRules,
         schema: str | None = None,
@@ -339,16 +340,17 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         self,
         layer: str,
         name: str,
-        source: SqlSource,
+        source: SqlSource | Settling,
         rules: ColumnRules,
         schema: str | None,
         on_invalid: OnInvalid | None,
         table_name: str = "",
     ) -> dict[str, Any]:
         self._check_new(layer, name, schema)
-        if not isinstance(source, SqlSource):
+        if not isinstance(source, SqlSource | Settling):
             raise ExecutionError(
-                "sql_source must be JdbcSource or SqlAlchemySource", step_name=name
+                "sql_source must be JdbcSource or SqlAlchemySource, or a PostgresTable",
+                step_name=name,
             )
         if not (isinstance(rules, dict) and rules):
             raise ExecutionError("Rules must be a non-empty dictionary", step_name=name)

@@ -25,7 +25,7 @@ from etlantic import (
     Source,
     Step,
 )
-from etlantic.sdk import Given, Storage
+from etlantic.sdk import Given, Settling, Storage
 from sparkforge_compat import transforms
 from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig
@@ -74,6 +74,15 @@ def quarantine_of(step: AnyStep, config: PipelineConfig) -> str:
     return name + "`" * (name.count("`") % 2)
 
 
+def _database(step: AnyStep) -> tuple[Storage, bool]:
+    """A step's SQL source, and whether each pass over it would query the database again."""
+    if not isinstance(source := step.sql_source, Settling):
+        storage = as_storage(source)
+        return storage, storage.is_live
+    column = step.incremental_col if isinstance(step, BronzeStep) else None
+    return (source.up_to_horizon(column) if column else source), False
+
+
 class Lowering:
     def __init__(
         self,
@@ -111,8 +120,8 @@ class Lowering:
         }
         if step.sql_source and not (isinstance(step, BronzeStep) and step.name in self._sources):
             asset = f"sql_source[{step.name}]"
-            self.assets[asset] = storage = as_storage(step.sql_source)
-            yield Source(name=step.name, asset=asset, snapshot=storage.is_live, **common)
+            self.assets[asset], is_live = _database(step)
+            yield Source(name=step.name, asset=asset, snapshot=is_live, **common)
         elif isinstance(step, BronzeStep):
             hint = f"Pass bronze_sources={{'{step.name}': ...}}; given: {sorted(self._sources)}."
             asset = f"bronze_sources[{step.name}]"

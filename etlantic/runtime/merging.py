@@ -28,7 +28,10 @@ def one_per_key(engine: Engine, frame: Frame, intent: WriteIntent) -> Frame:
         )
 
     def repeated(rows: Frame) -> int:
-        return count_rows(engine, where(rows, expr.group_size(intent.keys), col(_WORK) > 1))
+        sized = engine.with_columns(
+            engine.select(rows, intent.keys), {_WORK: expr.group_size(intent.keys)}
+        )
+        return count_rows(engine, engine.filter(sized, col(_WORK) > 1))
 
     if (clashing := repeated(frame)) and intent.order_by:
         order = col(intent.order_by)

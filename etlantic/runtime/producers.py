@@ -11,11 +11,12 @@ from etlantic.plan import Cancellation
 from etlantic.runtime.attempts import bounded
 from etlantic.runtime.awaiting import Awaiter
 from etlantic.runtime.context import RunContext
+from etlantic.runtime.increments.feed import is_fed
 from etlantic.runtime.lifecycle import Resources, through
 from etlantic.runtime.logs import step_context
 from etlantic.runtime.outputs import by_port
 from etlantic.runtime.process import call_in_process
-from etlantic.sdk import Frame, RunCall, Schema, StepCall
+from etlantic.sdk import Frame, RunCall, Schema, Settling, StepCall
 
 Frames = Mapping[str, Frame]
 
@@ -70,6 +71,8 @@ class Producers:
             message = f"The optional {storage.binding} does not exist, so it has no rows."
             run.journal.note(source.name, warning(Code.OPTIONAL_SOURCE_ABSENT, message))
             return {"result": engine.empty(source.if_absent)}
+        if isinstance(storage, Settling) and self._read_in_increments_only(source):
+            return {"result": storage.outline(engine)}
         version = run.plan[source.name].pinned_to
         if version is None and (
             run.profile.history or run.profile.artifacts or source.name in self._feeds
@@ -80,6 +83,15 @@ class Producers:
         frame = storage.read(engine, version, schema=source.schema)
         frame = run.hold(frame) if source.snapshot and run.plan.writes else frame
         return by_port(engine, source.name, source.ports, frame)
+
+    def _read_in_increments_only(self, source: Source) -> bool:
+        plan = self._run.plan
+        readers = (plan[name] for name in self._run.graph.consumers[source.name] if plan[name].runs)
+        writes = [plan[each.narrowed_for].write if each.narrowed_for else None for each in readers]
+        return bool(writes) and all(
+            write and write.increment and is_fed(write.increment.strategy, write.span)
+            for write in writes
+        )
 
     def _call(self, step: Step, inputs: Frames, stop: Cancellation) -> Frames:
         engine = self._run.on(step.name).engine

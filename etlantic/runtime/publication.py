@@ -60,7 +60,9 @@ class Publication:
     def increment(self, run: RunContext, whole: Frame) -> Frame:
         """The new rows of `whole`, surveying it now unless its gate has done so."""
         if self.tracker is None:
-            tracker = self.track(Rows(run.stable(whole), run.engine.schema(whole)))
+            tracker = self.track(Rows(whole, run.engine.schema(whole)))
+            if not tracker.streams:
+                tracker.input = replace(tracker.input, frame=run.stable(whole))
             self.tracker = None  # A retry must not find a survey that is half done.
             tracker.survey(*measure(run.engine, tracker.input.frame, [tracker.input_measures()]))
             self.tracker = tracker
@@ -110,6 +112,10 @@ class Publication:
             return
         frame = self._prepared(frame)
         self.commit.intent = self._planned_intent
+        if tracker and tracker.streams:
+            if tracker.unchanged:
+                return
+            tracker = None  # It needs no counts, and a pass to get them would read the rows twice.
         self.commit.check(engine.schema(frame))
         if tracker and tracker.unchanged:
             return
@@ -124,7 +130,7 @@ class Publication:
         if batch is not frame or mode is WriteMode.MERGE:
             self._kept = None  # The store's count is then not one to expect.
         adds = mode in (WriteMode.APPEND, WriteMode.MERGE)
-        if not (adds and exists and rows == 0) or (tracker and tracker.commits_empty):
+        if not (adds and exists and rows == 0) or (self.tracker and self.tracker.commits_empty):
             self.commit.send(batch, self._record(rows or 0))
             self._raise_if_retryable()
 

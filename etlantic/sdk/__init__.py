@@ -7,21 +7,25 @@ from etlantic.diagnostics import (
     caller_location,
     did_you_mean,
     fault,
+    keep_secret,
     needs_extra,
     quoted,
     redact,
+    warning,
 )
-from etlantic.graph import WriteIntent, WriteMode
+from etlantic.graph import Column, IncrementalStrategy, WriteIntent, WriteMode, contract_of
 from etlantic.plan import Bound, DatasetBinding
 from etlantic.schema import Schema
 from etlantic.sdk import arrow
 from etlantic.sdk.assets import Asset, resolve_asset
+from etlantic.sdk.batches import Batches
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
 from etlantic.sdk.history import History, HistoryQuery
 from etlantic.sdk.lifecycle import CallbackAction, Provider, RunCall, Secret, StepCall
 from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.profile import Profile
 from etlantic.sdk.record import Position, Record, Seen, WatermarkState
+from etlantic.sdk.settling import Settling, Slice
 from etlantic.sdk.storage import (
     CHANGE_TYPE,
     COMMIT_VERSION,
@@ -39,9 +43,11 @@ __all__ = [
     "CHANGE_TYPE",
     "COMMIT_VERSION",
     "Asset",
+    "Batches",
     "Bound",
     "CallbackAction",
     "Code",
+    "Column",
     "DatasetBinding",
     "Engine",
     "Expr",
@@ -51,6 +57,7 @@ __all__ = [
     "Given",
     "History",
     "HistoryQuery",
+    "IncrementalStrategy",
     "JobScope",
     "Position",
     "Profile",
@@ -61,6 +68,8 @@ __all__ = [
     "Schema",
     "Secret",
     "Seen",
+    "Settling",
+    "Slice",
     "Staging",
     "StepCall",
     "Storage",
@@ -71,9 +80,11 @@ __all__ = [
     "WriteMode",
     "arrow",
     "caller_location",
+    "contract_of",
     "did_you_mean",
     "expr",
     "fault",
+    "keep_secret",
     "load_plugin",
     "needs_extra",
     "quoted",
@@ -81,4 +92,5 @@ __all__ = [
     "resolve_asset",
     "schema",
     "serialization",
+    "warning",
 ]

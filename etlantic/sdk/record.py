@@ -42,6 +42,10 @@ class WatermarkState:
     """Rows below the bound; kept only when the target cannot vouch for the bound."""
     had_earlier: bool = False
     """Whether any input so far has held a row below the bound."""
+    passed: int | None = None
+    """How many rows a settling source held below the bound."""
+    origin: str | None = None
+    """Identifies the source, if it can tell."""
 
 
 @dataclass(frozen=True, slots=True)

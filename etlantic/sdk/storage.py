@@ -95,6 +95,14 @@ class Storage(ABC):
         """
         raise fault(Code.NO_CHANGE_FEED, f"{self.binding} has no change feed.")
 
+    def appended(self, engine: Engine, after: int, upto: int) -> Frame | None:
+        """The rows that those versions added, if the store can tell that they did nothing else."""
+        return None
+
+    def identity(self, engine: Engine) -> str | None:
+        """Differs for a store that was made anew in the same place, and counts versions anew."""
+        return None
+
     def open(self, engine: Engine) -> Target:
         raise fault(Code.UNSUPPORTED_WRITE, f"{self.binding} cannot be written.")
 

@@ -1,13 +1,15 @@
 """The one state protocol: choose the new rows, then say what to remember with their commit."""
 
 from etlantic.diagnostics import Code, did_you_mean, fault
-from etlantic.graph import StrategyKind
+from etlantic.graph import Source, StrategyKind
 from etlantic.plan import Span
 from etlantic.runtime.increments.batch import Batch
 from etlantic.runtime.increments.changes import ChangeFeed, SnapshotDiff
+from etlantic.runtime.increments.feed import Feed, is_fed
 from etlantic.runtime.increments.tracker import Destination, Rows, Tracker
 from etlantic.runtime.increments.watermark import Watermark
 from etlantic.runtime.increments.window import Reload, Window
+from etlantic.sdk import Settling
 
 __all__ = ["Batch", "Destination", "Rows", "Tracker", "tracker_for"]
 
@@ -18,6 +20,10 @@ def tracker_for(destination: Destination, rows: Rows, span: Span | None) -> Trac
         return ChangeFeed(destination, rows)
     if strategy.kind is StrategyKind.SNAPSHOT_DIFF:
         return SnapshotDiff(destination, rows)
+    source = destination.run.graph[destination.origin.node]
+    store = destination.run.profile.storage(source.asset) if isinstance(source, Source) else None
+    if isinstance(store, Settling) and is_fed(strategy, span):
+        return Feed(destination, rows, store)
     if strategy.field in rows.schema:
         if span:
             return Reload(destination, rows, span)

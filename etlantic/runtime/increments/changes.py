@@ -21,7 +21,7 @@ class ChangeFeed(Tracker):
     """Steps see the rows that are new since the last version read, net of later changes. A key
     that lost its row in the source, and that the steps give no row for, is deleted."""
 
-    commits_empty = True
+    commits_empty = streams = True
 
     def __init__(self, destination: Destination, rows: Rows) -> None:
         super().__init__(destination, rows)
@@ -34,7 +34,13 @@ class ChangeFeed(Tracker):
         self._upto = int(run.versions[source.name] or 0)
         by_version = replace(destination.strategy, field=COMMIT_VERSION)
         axis = Axis("bigint", col(COMMIT_VERSION), None)
-        self._after = find_start(replace(destination, strategy=by_version), axis).floor
+        start = find_start(replace(destination, strategy=by_version), axis)
+        self._after, self._origin = start.floor, self._source.identity(self.engine)
+        if (state := start.record and start.record.watermark) and state.origin != self._origin:
+            message = (
+                f"{self._source.binding} is not the table, or the choice of rows, read so far."
+            )
+            raise fault(Code.STATE_LOST, message, "Run a refresh.")
         self._removed: Frame | None = None
         self.unchanged = self._after == self._upto
         if self._after is not None and self._after > self._upto:
@@ -46,7 +52,11 @@ class ChangeFeed(Tracker):
     def new_rows(self) -> Frame:
         engine, names = self.engine, list(self.input.schema)
         rows, version = super().new_rows(), expr.lit(self._upto)
-        if self._after is not None and not self.unchanged:
+        moved = self._after is not None and not self.unchanged
+        plain = moved and not self.destination.strategy.field
+        if plain and (added := self._source.appended(engine, self._after, self._upto)) is not None:
+            return self._project(added)
+        if moved:
             changes = self._source.changes(engine, self._after, self._upto)
             arrives = col(CHANGE_TYPE).is_in(["insert", "update_postimage"])
             added, removed = engine.filter(changes, arrives), engine.filter(changes, ~arrives)
@@ -75,7 +85,9 @@ class ChangeFeed(Tracker):
         return with_deletes(engine, frame, engine.anti_join(stored, frame, intent.keys), intent)
 
     def remember(self, record: Record, measured: Mapping[str, Any], kept: int) -> Record:
-        state = WatermarkState(field=COMMIT_VERSION, type="bigint", bound=Bound.of(self._upto))
+        state = WatermarkState(
+            field=COMMIT_VERSION, type="bigint", bound=Bound.of(self._upto), origin=self._origin
+        )
         return replace(record, watermark=state)
 
     @property

@@ -51,6 +51,8 @@ class Tracker:
     commits_empty = False
     """Whether the state must be committed even with no rows."""
     moves_state = True
+    streams = False
+    """Whether its state is known beforehand, so that the rows need only one pass."""
     span: Span | None = None
     """The watermark values taken, for a replay."""
 
