@@ -188,10 +188,8 @@ def _transformations(subject: str, *versions: tuple[Bundle, Part]) -> Iterator[C
             what = "added" if before is None else "removed" if after is None else "changed"
             breaks = before is not None and (after is None or before["schema"] != after["schema"])
             yield Change(subject, f"parameter '{name}' {what}", breaks)
-    if any(
-        old[key].value != new[key].value for key in ("etlantic:plan", "etlantic:implementations")
-    ):
-        yield Change(subject, "its logic changed", breaking=False)
+    if old["etlantic:plan"].value != new["etlantic:plan"].value:
+        yield Change(subject, "its portable logic changed", breaking=False)
     ports = (
         {
             port["id"].text: bundle.contract(ref)

@@ -150,6 +150,8 @@ def read(path: str | os.PathLike[str]) -> Part:
         raise _refusal(Code.BAD_DOCUMENT, name, what, line) from error
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise _refusal(Code.BAD_DOCUMENT, name, f"cannot be read: {error}") from error
+    if not document:
+        raise document.error("is empty")
     document.required(dict)
     return document
 

@@ -189,7 +189,7 @@ NESTED = "{name: a, logicalType: object, properties: [" * 30 + "]}" * 30
     ("text", "code", "named"),
     [
         ("a: [1, 2", Code.BAD_DOCUMENT, "not valid YAML"),
-        ("", Code.BAD_DOCUMENT, "is missing"),
+        ("", Code.BAD_DOCUMENT, "is empty"),
         ("- a", Code.BAD_DOCUMENT, "must be a mapping"),
         ("a: \x00", Code.BAD_DOCUMENT, "cannot be read"),
         ("a: !!python/name:os.getcwd", Code.BAD_DOCUMENT, "constructor"),
