@@ -260,6 +260,17 @@ class SqlEngine(Engine):
             connection.execute(Composed("COPY (", query, ") TO ", file, " (FORMAT parquet)"))
         return True
 
+    def asserting(
+        self, frame: Frame, condition: Expr, column: str
+    ) -> tuple[SqlFrame, Callable[[Exception], bool]] | None:
+        """DuckDB keeps nothing between queries, so a counting pass would do the work twice."""
+        if self.dialect != DUCKDB or self.frame(frame).origin is not None:
+            return None
+        token, type_ = f"invalid-row-{uuid.uuid4().hex}", self.frame(frame).type_of(column)
+        checked = Expr("fail_if", (expr.col(column), ~condition.is_true()), token, type_)
+        guarded = self.with_columns(frame, {column: checked})
+        return guarded, lambda error: token in str(getattr(error, "orig", None) or error)
+
     @classmethod
     def capabilities(cls, options: Mapping[str, Any]) -> Capabilities | None:
         return capabilities(Database(options.get("connection")).dialect)

@@ -149,7 +149,8 @@ FUNCTIONS: Mapping[str, tuple[Table, Mapping[str, ColumnExpr]]] = {
         "concat_ws": F.concat_ws("%", s, flag, d), "substr": F.substr(s, id_),
         "substring": F.substring(s, -3, 2), "replace": F.replace(s, "%_", "$1\\"),
         "contains": s.contains("%_") | s.contains(F.upper(s)), "startswith": s.startswith("a%"),
-        "endswith": s.endswith(" "), "nested checks": F.greatest(F.least(id_ + 1, n * id_) - 1, id_),
+        "endswith": s.endswith(" "),
+        "nested checks": F.greatest(F.least(id_ + 1, n * id_) - 1, id_),
     }),
     "casts": (MIXED, {
         **{f"cast {c} to string": col(c).cast("string") for c in MIXED.schema},
