@@ -2,8 +2,8 @@
 
     python -m benchmarks.recipes --rows 1000000 [--dlt-python path/to/python]
 
-That Python needs dlt[deltalake,postgres,sql_database,parquet], connectorx and ADBC. Imports are
-not timed. Each copy's rows are counted afterwards.
+That Python needs dlt[deltalake,postgres,sql_database,parquet], connectorx, psycopg and ADBC.
+Imports are not timed. Each copy's rows are counted afterwards.
 """
 
 import argparse

@@ -35,6 +35,10 @@ _SERVER_DEFAULTS = {
     "RUST_LOG": "off",  # Every error also reaches the caller as an exception.
     "SAIL_CATALOG__LIST": f"[{_CATALOGS}]",
     "SAIL_CATALOG__DEFAULT_CATALOG": CATALOG,
+    # Parquet statistics leave NaN out. Trusting them, Sail would skip its rows or change its value.
+    "SAIL_EXECUTION__COLLECT_STATISTICS": "false",
+    "SAIL_PARQUET__PRUNING": "false",
+    "SAIL_PARQUET__ENABLE_PAGE_INDEX": "false",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),  # A notebook may sit idle for days.
 }
 

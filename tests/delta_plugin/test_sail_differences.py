@@ -83,6 +83,7 @@ def test_a_filter_misses_nan_in_a_file_that_another_writer_made(spark, tmp_path)
 
     write_deltalake(tmp_path, pa.table({"x": [1.0, math.nan]}))
     assert spark.read.format("delta").load(str(tmp_path)).where("x > 5").count() == 0
+    assert [row.x for row in spark.read.format("delta").load(str(tmp_path)).collect()] == [1.0, 1.0]
 
 
 @pytest.mark.only("embedded")

@@ -26,3 +26,10 @@ def test_timestamps_that_spark_wrote_to_parquet_read_as_instants(spark, tmp_path
     assert frame.dtypes == [("at", "timestamp")]
     assert [row[0] for row in read] == table["at"].cast("int64").to_pylist()
     assert read[0][1] == (2 if zone == "UTC" else 21)
+
+
+@pytest.mark.only("embedded")
+def test_nan_in_a_parquet_file_is_neither_skipped_nor_changed(spark, tmp_path):
+    pq.write_table(pa.table({"x": [1.0, float("nan")]}), tmp_path / "part.parquet")
+    frame = spark.read.parquet(str(tmp_path))
+    assert (frame.where("x > 5").count(), frame.where("isnan(x)").count()) == (1, 1)
