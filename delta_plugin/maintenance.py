@@ -104,13 +104,15 @@ class Maintenance:
     def detail(self) -> Detail:
         return self._driver.detail()
 
-    def read(self, version: int | None = None, *, timestamp: datetime | None = None) -> Frame:
+    def read(self, version: int | None = None, *, timestamp: datetime | str | None = None) -> Frame:
         """The rows now, at a version, or as they were at a moment."""
         travels = version is not None or timestamp is not None
         wanted = self._version(version, timestamp) if travels else None
         return self._storage.read(self._profile.start_engine(), wanted)
 
-    def restore(self, version: int | None = None, *, timestamp: datetime | None = None) -> int:
+    def restore(
+        self, version: int | None = None, *, timestamp: datetime | str | None = None
+    ) -> int:
         """Bring back the rows of that time, as a new version whose number is returned."""
         self._driver.restore(self._version(version, timestamp))
         return self.history(1)[0].version
@@ -169,17 +171,14 @@ class Maintenance:
             )
         return self._driver.vacuum(retain_hours, dry_run, short)
 
-    def _version(self, version: int | None, timestamp: datetime | None) -> int:
+    def _version(self, version: int | None, timestamp: datetime | str | None) -> int:
         """A restore by number also tells later runs exactly which state came back."""
         if (version is None) == (timestamp is None):
             raise fault(Code.INVALID_ARGUMENT, "Give either a version or a timestamp.")
+        moment = None if timestamp is None else _instant(timestamp)
         commits = self.history()
         for commit in commits:
-            if (
-                commit.timestamp <= timestamp.astimezone(UTC)
-                if timestamp
-                else commit.version == version
-            ):
+            if commit.timestamp <= moment if moment else commit.version == version:
                 return commit.version
         asked = f"at {timestamp}" if timestamp else version
         raise fault(
@@ -205,6 +204,14 @@ def changes(storage: Storage, driver: Driver, engine: Engine, after: int, upto: 
         )
     columns = engine.schema(storage.read(engine, upto))
     return engine.empty({**columns, CHANGE_TYPE: "string", COMMIT_VERSION: "bigint"})
+
+
+def _instant(timestamp: datetime | str) -> datetime:
+    try:
+        return datetime.fromisoformat(str(timestamp)).astimezone(UTC)
+    except ValueError as error:
+        hint = "Give a datetime, or text such as '2024-01-31 12:00'."
+        raise fault(Code.INVALID_ARGUMENT, f"{timestamp!r} is not a timestamp.", hint) from error
 
 
 def _retention(properties: Mapping[str, str]) -> timedelta:

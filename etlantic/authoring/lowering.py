@@ -9,7 +9,7 @@ from typing import Any
 
 from etlantic.authoring.assembly import Assembly
 from etlantic.authoring.reading import Port, Reading
-from etlantic.diagnostics import Code, Diagnostic, quoted, warning
+from etlantic.diagnostics import Code, Diagnostic, did_you_mean, quoted, warning
 from etlantic.graph import (
     Contract,
     Graph,
@@ -62,6 +62,9 @@ class _Gating:
             sources[port.name] = self.checked(source)
             if port.template and not (port.contract or port.template.rules):
                 port = replace(port, contract=self._reading.offered(source))
+            if isinstance(node, Sink):
+                given = port if port.contract else self._reading.outputs.get(source, port)
+                self._reading.blame(node.name, node, _absent_keys(node, given.contract))
             if self._asks_for_more(node, port, source):
                 yield (gate := _gate(node, port, sources[port.name]))
                 sources[port.name] = gate.result
@@ -130,6 +133,15 @@ def _projection(contract: Contract | None) -> dict[str, Any]:
     if contract is None or contract.extra == "allow":
         return {}
     return {"columns": tuple(contract.by_name), "only_columns": True}
+
+
+def _absent_keys(sink: Sink, contract: Contract | None) -> Iterator[Diagnostic]:
+    if sink.write is None or contract is None or contract.extra == "allow":
+        return
+    for name in (*sink.write.keys, sink.write.order_by, sink.write.delete_when):
+        if name and name not in contract.by_name:
+            message = f"The merge needs a column '{name}', which {contract.name} does not have."
+            yield Diagnostic(Code.INCOMPATIBLE, message, hint=did_you_mean(name, contract.by_name))
 
 
 def _implies(offered: Contract, wanted: Contract) -> bool:

@@ -155,3 +155,13 @@ def test_a_missing_table_or_feed_is_named(tmp_path):
     on_polars(table).write(ROWS)
     with pytest.raises(DiagnosticError, match=r"PMDATA906.*enableChangeDataFeed"):
         table.changes(engine, -1, 0)
+
+
+def test_time_travel_takes_a_timestamp_as_text(tmp_path):
+    import polars as pl
+
+    care = DeltaTable(tmp_path / "stock").maintenance("polars")
+    care.merge(pl.DataFrame({"id": [1]}), ["id"])
+    assert care.read(timestamp="2999-01-31 12:00").collect().height == 1
+    with pytest.raises(DiagnosticError, match="'yesterday' is not a timestamp"):
+        care.restore(timestamp="yesterday")

@@ -171,3 +171,12 @@ def test_an_unknown_column_is_named_as_spark_names_it(spark, schema):
     builder = silver_only(spark, schema, transform=lambda spark, raw, prior: raw.select("idd"))
     report = builder.to_pipeline().run_initial_load(events(spark, (1, 10)))
     assert "A column with name `idd` cannot be resolved." in report.errors[0]
+
+
+@pytest.mark.only("embedded")
+def test_a_source_without_its_incremental_column_is_appended_with_a_warning(spark, schema):
+    pipeline = silver_only(spark, schema, incremental_col="tss").to_pipeline()
+    ok(pipeline.run_initial_load(events(spark, (1, 10))))
+    (warned,) = ok(pipeline.run_incremental(events(spark, (2, 11)))).warnings
+    assert "no column 'tss'" in warned and "Did you mean 'ts'?" in warned
+    assert ids(spark, f"{schema}.clean") == [1, 2]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from etlantic.diagnostics import Code, warning
+from etlantic.diagnostics import Code, did_you_mean, warning
 from etlantic.graph import Sink
 from etlantic.runtime.increments.tracker import Tracker
 from etlantic.sdk import Record, Seen
@@ -26,6 +26,10 @@ class Batch(Tracker):
 
     def survey(self, measured: Mapping[str, Any]) -> None:
         self.seen = Seen(measured["count"], measured["digest"] or 0, hashes=None)
+        if field := self.destination.strategy.field:
+            message = f"The input has no column '{field}', so old rows cannot be told from new."
+            hint = did_you_mean(field, self.input.schema)
+            self._note(warning(Code.WATERMARK_UNUSABLE, f"{message} All are appended.", hint))
         target, sink = self.destination.target, self.destination.sink
         run_sinks = self.destination.run.graph.by_name.keys() - {sink}
         for record in target.records[: target.retained]:

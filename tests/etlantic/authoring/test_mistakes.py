@@ -13,6 +13,7 @@ from etlantic import (
     Profile,
     RunRequest,
     Transformation,
+    WriteIntent,
 )
 from etlantic.storage import Memory
 
@@ -78,3 +79,12 @@ def test_a_result_that_is_read_through_its_contract_check_counts_as_reused(profi
         session.run_until("changed")
         result = session.run_until("out").raise_for_errors()
     assert (result["raw"].status, result["changed"].status) == ("skipped", "reused")
+
+
+def test_a_misspelt_merge_key_is_found_before_any_load_is_written():
+    class Merged(Pipeline):
+        raw = Extract[Item](asset="raw")
+        out = Load(input=raw.result, asset="out", write=WriteIntent.merge(keys=["shpo"]))
+
+    (error,) = Merged.validate().errors
+    assert (error.phase, error.hint) == ("compatibility", "Did you mean 'shop'?")
