@@ -211,6 +211,9 @@ if TYPE_CHECKING:
     )
     from etlantic.runtime.portable import apply_portable
 else:
+    # `from etlantic import *` must work without the `contracts` extra.
+    _NEED_CONTRACTS = ("etlantic.documents", "etlantic.generation")
+    __all__ = [name for name in __all__ if _LOADED_ON_USE.get(name) not in _NEED_CONTRACTS]
 
     def __getattr__(name: str) -> object:
         if name not in _LOADED_ON_USE:
