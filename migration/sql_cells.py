@@ -8,18 +8,36 @@ from collections.abc import Iterator
 from etlantic.sdk import Code, fault
 from migration.dbutils import Widgets
 
+_STRING = r"""(?: '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" )"""
 _TOKEN = re.compile(
-    r"""(?sx)
+    rf"""(?isx)
       (?P<comment> --[^\n]* | /\*(?!\+).*?\*/ )
-    | (?P<quoted> '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" | `[^`]*` )
+    | (?P<quoted> {_STRING} | `[^`]*` )
     | (?<![\w:`\])]) :(?P<marker> [A-Za-z_]\w* )
-    | (?P<other> \$\{[\w.]+\} | \$?\w+ | . )"""
+    | (?<!\.) getArgument \s* \( \s* (?P<argument> {_STRING} ) \s* \)
+    | (?P<other> \$\{{[\w.]+\}} | \$?\w+ | . )"""
 )
+_CREATE_WIDGET = re.compile(
+    rf"""(?isx) CREATE \s+ WIDGET \s+ (?: TEXT | DROPDOWN | COMBOBOX | MULTISELECT )
+    \s+ `?(?P<name> \w+ )`? \s+ DEFAULT \s* (?P<default> {_STRING} ) (?: \s* CHOICES \s .* )?"""
+)
+_REMOVE_WIDGET = re.compile(r"(?i)REMOVE\s+WIDGET\s+`?(?P<name>\w+)`?")
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}|\$(\w+)")
 _NAME_OR_NUMBER = re.compile(r"-?[\w.]+")
 
 
 def statements(source: str, widgets: Widgets) -> Iterator[str]:
+    """Those that make or remove a widget are Databricks' own, so they are applied here."""
+    for text in _split(source, widgets):
+        if made := _CREATE_WIDGET.fullmatch(text):
+            widgets.text(made["name"], re.sub(r"""\\([\\'"{])""", r"\1", made["default"][1:-1]))
+        elif removed := _REMOVE_WIDGET.fullmatch(text):
+            widgets.remove(removed["name"])
+        else:
+            yield text
+
+
+def _split(source: str, widgets: Widgets) -> Iterator[str]:
     text = ""
     for token in _TOKEN.finditer(f"{source}\n;"):
         if token[0] == ";":
@@ -31,6 +49,8 @@ def statements(source: str, widgets: Widgets) -> Iterator[str]:
         elif token["marker"] in widgets.values:
             # Spark 4.3 with Delta's parser leaves the markers of `spark.sql(args=)` unbound.
             text += f"'{_escaped(widgets.get(token['marker']))}'"
+        elif token["argument"]:
+            text += f"'{_escaped(widgets.get(token['argument'][1:-1]))}'"
         else:
             text += _filled(token[0], token[0][0] if token["quoted"] else None, widgets)
 

@@ -53,6 +53,9 @@ class Whole:
     ) -> Sequence[AnyStep]:
         return steps
 
+    def warnings(self, steps: Sequence[AnyStep]) -> list[str]:
+        return []
+
     def run(self, lowering: Lowering, profile: Profile, request: RunRequest) -> PipelineRunResult:
         return Pipeline.from_graph(lowering.graph).run(profile, request)
 
@@ -126,6 +129,16 @@ class Part(Whole):
             if isinstance(step, BronzeStep) and step.name in self.context.keys() - self._at_hand
         }
         return chosen
+
+    def warnings(self, steps: Sequence[AnyStep]) -> list[str]:
+        """No error, since one set of params may serve several lists of steps."""
+        names = [step.name for step in steps]
+        return [
+            f"step_params names '{name}', which is no step, so they were not used. "
+            + (did_you_mean(str(name), names) or f"The steps are {names}")
+            for name in self.params or ()
+            if name not in names
+        ]
 
     def run(self, lowering: Lowering, profile: Profile, request: RunRequest) -> PipelineRunResult:
         """The frames must outlive this call, so rows are fixed by the engine, where it can."""

@@ -194,9 +194,11 @@ class PipelineRunner:
         mode, started = _as_mode(mode), datetime.now()
         request = _request(mode, extent.writes)
         try:
-            chosen = extent.choose(self._in_order(steps), request.intent, self._stored)
+            listed = self._in_order(steps)
+            chosen = extent.choose(listed, request.intent, self._stored)
             chosen, unread = read_ahead(self.spark, chosen, extent.sources)
-            for warning in unread:
+            warnings = [*extent.warnings(listed), *unread]
+            for warning in warnings:
                 self.logger.warning(warning)
             lowering = self._lower(chosen, extent.sources)
             if request.writes and lowering.written and self.options.staging_schema:
@@ -212,7 +214,7 @@ class PipelineRunner:
             self.logger.error(message)
             return self._deliver(unstarted_report(started, mode, message))
         report = to_report(result, extent.reported(lowering, result), self.config, mode)
-        report.warnings[:0] = unread
+        report.warnings[:0] = warnings
         return self._deliver(report)
 
     def replay_quarantine(

@@ -91,6 +91,18 @@ def test_sql_splits_only_at_real_semicolons():
     assert second == "SELECT /*+ hint */ raw:day, '1'"
 
 
+def test_sql_makes_reads_and_removes_widgets():
+    widgets = Widgets({"day": "it's given"})
+    source = """
+        CREATE WIDGET TEXT day DEFAULT '1';
+        create widget dropdown `state` default "o'; k" choices SELECT * FROM (VALUES ('a'));
+        SELECT getArgument("day"), :state, 'getArgument("day")';
+        REMOVE WIDGET state"""
+    [statement] = statements(source, widgets)
+    assert statement == r"""SELECT 'it\'s given', 'o\'; k', 'getArgument("day")'"""
+    assert list(widgets.values) == ["day"]
+
+
 def test_an_unquoted_widget_cannot_add_sql():
     with pytest.raises(DiagnosticError, match="'table' stands unquoted"):
         list(statements("SELECT * FROM ${table}", Widgets({"table": "a; DROP TABLE b"})))

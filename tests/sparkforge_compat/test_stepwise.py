@@ -191,6 +191,14 @@ def test_a_missing_input_is_named(pipeline, step, lacking):
 
 
 @embedded
+def test_params_for_an_unknown_step_give_a_warning(pipeline, source):
+    params = {"claen": {"least": 1}, "totals": {}}
+    report, _ = pipeline.run_until("clean", bronze_sources=source, step_params=params)
+    (warning,) = [text for text in ok(report).warnings if "step_params" in text]
+    assert "'claen'" in warning and "Did you mean 'clean'?" in warning
+
+
+@embedded
 def test_step_rules_last_for_the_run_and_step_transform_stays(pipeline, source):
     def doubled(spark, raw, prior):
         return raw.withColumn("id", F.col("id") * 2)
