@@ -37,6 +37,9 @@ class Layout:
             if name not in columns:
                 message = f"{label} is laid out by '{name}', and the rows have no such column."
                 raise fault(Code.MISSING_COLUMN, message, did_you_mean(name, columns))
+        if self.partition_by and set(self.partition_by) == set(columns):
+            message = f"{label} cannot be partitioned by all of its columns."
+            raise fault(Code.INVALID_ARGUMENT, message, "Leave one out of partition_by.")
 
     def unset(self, stored: Mapping[str, str]) -> dict[str, str]:
         """The properties that a table with the `stored` ones still lacks."""

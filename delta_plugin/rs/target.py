@@ -201,6 +201,8 @@ class RsTarget(DeltaTarget):
             extends = extends and table.metadata().partition_columns == partitions
             schema_mode = "merge" if extends else "overwrite"
             partitions = [name for name in partitions if extends or name in new]
+            if not extends and len(partitions) == len(new):
+                partitions = []  # The files would have no column, and read back as nulls.
         shape = schemas.with_comments(rows.schema, schemas.stored(table)) if table else rows.schema
         write_deltalake(
             table or self._location,

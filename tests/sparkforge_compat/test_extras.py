@@ -184,3 +184,15 @@ def test_defaults_hold_for_later_builders_unless_overridden(spark, request):
     assert PipelineBuilder(spark=spark, min_silver_rate=98).config.min_silver_rate == 98
     set_defaults()
     assert PipelineBuilder(spark=spark, schema="s").config.min_silver_rate == 98
+
+
+@embedded
+def test_a_table_is_never_partitioned_by_all_of_its_columns(spark, schema):
+    def load(columns, **layout):
+        pipeline = silver_only(spark, schema, rules={name: [] for name in columns}, **layout)
+        return pipeline.to_pipeline().run_initial_load(events(spark, (1, 1)))
+
+    assert "partitioned by all of its columns" in load(["id"], partition_by="id").errors[0]
+    ok(load(["id", "ts"], partition_by="id"))
+    ok(load(["id"]))
+    assert ids(spark, f"{schema}.clean") == [1]
