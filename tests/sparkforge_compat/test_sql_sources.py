@@ -176,3 +176,35 @@ def test_a_sparkless_session_reads_sources_too(postgres, orders, make):
 )
 def test_an_address_has_no_credentials(url, address):
     assert JdbcSource(url, {}, table="t").address == address
+
+
+@pytest.mark.only("embedded")
+def test_a_sqlalchemy_query_keeps_dates_bytes_and_arrays(spark, postgres, orders):
+    more = """'\\xff00'::bytea AS raw, ARRAY[1, 2] AS ids, '{"a": [true]}'::jsonb AS doc"""
+    query = f"SELECT day, {more}, timestamptz '2026-01-01 10:00Z' AS at FROM {orders} WHERE id = 1"
+    found = read_sql_source(alchemy(postgres, query=query), spark)
+    types = ["date", "binary", "array<bigint>", "string", "timestamp"]
+    assert [type_ for _, type_ in found.dtypes] == types
+    assert found.first()[:4] == (date(2026, 1, 1), b"\xff\x00", [1, 2], '{"a": [true]}')
+
+
+@pytest.mark.only("embedded")
+def test_an_empty_sqlalchemy_table_keeps_its_types(spark, postgres, schema, orders):
+    postgres.sql(f"DELETE FROM {orders}")
+    found = read_sql_source(alchemy(postgres, table="orders", schema=schema), spark)
+    types = ["bigint", "timestamp", "double", "timestamp", "bigint"]
+    assert [type_ for _, type_ in found.dtypes] == types
+
+
+@pytest.mark.only("embedded")
+@pytest.mark.parametrize("percent", ["%", "%%"])
+def test_a_percent_sign_in_a_sqlalchemy_query_may_be_single_or_doubled(spark, postgres, percent):
+    query = f"SELECT 7 {percent} 4 AS n WHERE 'ab' LIKE 'a{percent}'"
+    assert read_sql_source(alchemy(postgres, query=query), spark).collect() == [(3,)]
+
+
+@pytest.mark.only("embedded")
+def test_a_missing_sqlite_file_is_named_and_not_made(spark, tmp_path):
+    with pytest.raises(DataError, match=r"no database file .*typo\.db"):
+        read_sql_source(SqlAlchemySource(f"sqlite:///{tmp_path}/typo.db", table="t"), spark)
+    assert not list(tmp_path.iterdir())
