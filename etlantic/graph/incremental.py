@@ -29,7 +29,7 @@ class IncrementalStrategy:
     kind: StrategyKind
     field: str | None = None
     target_field: str | None = None
-    overlap: float | timedelta | None = None
+    overlap: int | float | timedelta | None = None
     descending: bool = False
     keys: tuple[str, ...] = ()
 

@@ -48,17 +48,16 @@ class SqlPipelineRunner:
 
     def run_incremental(self, bronze_sources: Sources | None = None) -> SqlExecutionResult:
         """Append new rows to each silver table, and replace every gold table."""
-        backend = SqlBackend(self.session, (), {})
-        for name, source in (bronze_sources or {}).items():
-            if not backend.is_frame(source):
-                kind = type(source).__name__
-                raise TypeError(f"bronze_sources must contain Query-like objects: '{name}': {kind}")
         return self.run_pipeline(self._steps(), ExecutionMode.INCREMENTAL, bronze_sources)
 
     def run_pipeline(
         self, steps: Sequence[AnyStep], mode: ExecutionMode, bronze_sources: Sources | None = None
     ) -> SqlExecutionResult:
         backend = SqlBackend(self.session, steps, bronze_sources or {})
+        for name, source in (bronze_sources or {}).items():
+            if not backend.is_frame(source):
+                kind = type(source).__name__
+                raise TypeError(f"bronze_sources must contain Query-like objects: '{name}': {kind}")
         linked = _linked(steps)
         report = self._runner(backend, linked).run_pipeline(
             linked, PipelineMode(getattr(mode, "value", mode)), bronze_sources

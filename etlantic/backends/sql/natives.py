@@ -34,10 +34,29 @@ def statement_of(native: Any, dialect: str) -> Any:
     if is_moltres(native):
         return native.to_sqlalchemy(dialect=dialect)
     if is_orm_query(native):
-        return native.enable_eagerloads(False).statement
+        return _under_own_names(native.enable_eagerloads(False))
     if isinstance(native, sa.TextClause):
         return native.columns()
     return sa.select(native) if isinstance(native, sa.FromClause) else native
+
+
+def _under_own_names(query: Any) -> Any:
+    """After a union, SQLAlchemy labels `id` as `orders_id`, though its rows still say `id`."""
+    statement = query.statement
+    sources = statement.get_final_froms() if isinstance(statement, sa.Select) else ()
+    if not any(isinstance(getattr(each, "element", None), sa.CompoundSelect) for each in sources):
+        return statement
+    selected: list[tuple[str, Any]] = []
+    for each in query.column_descriptions:
+        if isinstance(entity := each["expr"], type):
+            mapped: Any = sa.inspect(entity)
+            selected += [(one.expression.name, one.class_attribute) for one in mapped.column_attrs]
+        else:
+            selected.append((each["name"], each["expr"]))
+    names = {name for name, _ in selected if name}
+    if not len(names) == len(selected) == len(statement.subquery().c):
+        return statement
+    return query.with_entities(*(column.label(name) for name, column in selected)).statement
 
 
 def expression_of(native: Any, dialect: str) -> Column:

@@ -344,3 +344,29 @@ def test_enums_json_and_uuids_keep_their_values(session, schema):
     for _ in ("create", "replace"):
         load(pipeline, session.query(source)).raise_for_errors()
     assert rows(session, *target.__table__.c) == rows(session, *source.__table__.c) != []
+
+
+def halves(query):
+    return query.filter(Event.id < 2).union_all(query.filter(Event.id >= 2))
+
+
+@pytest.mark.parametrize("columns", [(Event,), (Event.at, Event.user, Event.id)])
+def test_a_transform_may_return_a_union(session, columns):
+    def both(session, events, silvers):
+        return halves(events.with_entities(*columns))
+
+    load(pipeline_for(session, transform=both, rules={"id": [Event.id != 2]})).raise_for_errors()
+    assert rows(session, Clean.id, Clean.user) == [(1, "a"), (3, "b")]
+
+
+def test_a_source_that_is_a_union_keeps_its_watermark(session):
+    pipeline, source = pipeline_for(session), halves(session.query(Event))
+    load(pipeline, source).raise_for_errors()
+    add(session, (5, "c", 1, 3))
+    pipeline.run_incremental({"events": source}).raise_for_errors()
+    assert rows(session, Clean.id) == [(1,), (2,), (3,), (5,)]
+
+
+def test_a_source_that_is_no_query_is_named(session):
+    with pytest.raises(TypeError, match="'events': list"):
+        load(pipeline_for(session), session.query(Event).all())
