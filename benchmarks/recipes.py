@@ -3,39 +3,41 @@
     python -m benchmarks.recipes --rows 1000000 [--dlt-python path/to/python]
 
 That Python needs dlt[deltalake,postgres,sql_database,parquet], connectorx, psycopg and ADBC.
-Imports are not timed. Each copy's rows are counted afterwards.
+Each process first copies ten rows, untimed, to load its libraries. Rows are counted afterwards.
 """
 
 import argparse
 import json
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
+from pathlib import Path
 
 TABLE = """
 CREATE TABLE orders AS SELECT n::bigint AS id, (n % 99991)::int AS customer,
     n * 0.37::float8 AS amount, 'region-' || n % 17 AS region, n % 3 = 0 AS paid,
     timestamptz '2024-01-01' + n * interval '1 second' AS updated_at
 FROM generate_series(1, {rows}) AS n;
+CREATE TABLE few AS SELECT * FROM orders LIMIT 10;
 VACUUM (FREEZE, ANALYZE) orders"""
 
 
-def ours(direction, url, source, target):
+def ours(direction, url, table, source, target):
     from delta_plugin.pipelines import delta_to_postgres, postgres_to_delta
 
     if direction == "to_delta":
         return lambda: postgres_to_delta(
-            url, target, table="orders", watermark_column="updated_at"
+            url, target, table=table, watermark_column="updated_at"
         ).run()
     return lambda: delta_to_postgres(source, url, table=target).run()
 
 
-def bare(direction, url, source, target):
+def bare(direction, url, table, source, target):
     import pyarrow as pa
     from adbc_driver_postgresql import dbapi
     from deltalake import DeltaTable, write_deltalake
@@ -43,7 +45,7 @@ def bare(direction, url, source, target):
     def copy():
         with dbapi.connect(url) as connection, connection.cursor() as cursor:
             if direction == "to_delta":
-                cursor.execute("SELECT * FROM orders")
+                cursor.execute(f"SELECT * FROM {table}")
                 write_deltalake(target, cursor.fetch_record_batch())
             else:
                 cursor.adbc_ingest(
@@ -54,7 +56,7 @@ def bare(direction, url, source, target):
     return copy
 
 
-def with_dlt(direction, url, source, target):
+def with_dlt(direction, url, table, source, target):
     os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
     import dlt
     import pyarrow as pa
@@ -66,7 +68,7 @@ def with_dlt(direction, url, source, target):
         if direction == "to_delta":
             rows = sql_table(
                 url,
-                "orders",
+                table,
                 backend="connectorx",
                 incremental=dlt.sources.incremental("updated_at", primary_key=()),
             )
@@ -88,12 +90,18 @@ def with_dlt(direction, url, source, target):
 CONTENDERS = {"ours": ours, "bare": bare, "dlt": with_dlt}
 
 
-def child(name, *arguments):
-    copy = CONTENDERS[name](*arguments)
+def peak_megabytes():
+    """getrusage() would count the parent's memory too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def child(name, direction, url, folder, target):
+    CONTENDERS[name](direction, url, "few", f"{folder}/few", f"{target}_warm_up")()
+    copy = CONTENDERS[name](direction, url, "orders", f"{folder}/orders", target)
     started = time.perf_counter()
     copy()
     seconds = time.perf_counter() - started
-    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+    print(json.dumps([seconds, peak_megabytes()]))
 
 
 def timed(server, python, name, direction, folder, rows):
@@ -102,7 +110,7 @@ def timed(server, python, name, direction, folder, rows):
     target = (
         f"t{uuid.uuid4().hex}" if direction == "to_postgres" else f"{folder}/{uuid.uuid4().hex}"
     )
-    command = [python, __file__, "--child", name, direction, server.url, f"{folder}/source", target]
+    command = [python, __file__, "--child", name, direction, server.url, folder, target]
     figures = json.loads(subprocess.check_output(command).splitlines()[-1])
     if direction == "to_delta":
         copied = DeltaTable(f"{target}/copy/orders" if name == "dlt" else target).count()
@@ -128,18 +136,8 @@ def main():
     pythons |= {"dlt": options.dlt_python} if options.dlt_python else {}
     with postgres_server(durable=True) as server, tempfile.TemporaryDirectory() as folder:
         server.sql(TABLE.format(rows=options.rows))
-        subprocess.check_output(
-            [
-                sys.executable,
-                __file__,
-                "--child",
-                "bare",
-                "to_delta",
-                server.url,
-                "",
-                f"{folder}/source",
-            ]
-        )
+        for table in ("few", "orders"):
+            bare("to_delta", server.url, table, None, f"{folder}/{table}")()
         for direction in ("to_delta", "to_postgres"):
             runs = {name: [] for name in pythons}
             for _ in range(options.repeats):
