@@ -54,6 +54,7 @@ class Workspace:
             partial(hold.__exit__, None, None, None) for hold in reversed(self._holds)
         ]
         self._holds.clear()
+        exits += [storage.release for storage in self._profile.stores_in_use()]
         for finish in (*exits, *(engine.close for engine in self._engines.values())):
             try:
                 finish()

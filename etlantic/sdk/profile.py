@@ -127,6 +127,9 @@ class Profile:
             self._stores[asset] = resolve_asset(self.assets.get(asset, asset))
         return self._stores[asset]
 
+    def stores_in_use(self) -> list[Storage]:
+        return list(self._stores.values())
+
     @cached_property
     def _stores(self) -> dict[str, Storage]:
         return {}

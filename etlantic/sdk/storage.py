@@ -103,6 +103,9 @@ class Storage(ABC):
         """Differs for a store that was made anew in the same place, and counts versions anew."""
         return None
 
+    def release(self) -> None:  # noqa: B027 - most stores hold nothing
+        """Close idle connections. Called when a run ends; the store may be used again."""
+
     def open(self, engine: Engine) -> Target:
         raise fault(Code.UNSUPPORTED_WRITE, f"{self.binding} cannot be written.")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -46,22 +47,26 @@ class Server:
         for secret in (login.partition(":")[2], *re.findall(r"password=([^&]+)", url)):
             keep_secret(secret)
             keep_secret(unquote(secret))
+        self._idle: SimpleQueue[Session] = SimpleQueue()
         self.address = redact(place.partition("?")[0])
 
     @contextmanager
     def connect(self) -> Iterator[Session]:
         """Each statement commits by itself, unless BEGIN was run."""
+        session = None
         try:
-            with dbapi.connect(self._url, autocommit=True) as connection:
-                session = Session(connection)
-                settings = (
-                    f"set_config('{key}', '{value}', false)" for key, value in _SETTINGS.items()
-                )
-                session.rows(f"SELECT {', '.join(settings)}")
-                yield session
+            session = self._take()
+            yield session
+            if session.in_transaction:
+                session.run("ROLLBACK")
+            self._idle.put(session)
+            session = None
             return
         except Error as error:
             cause = " ".join(redact(str(error)).partition("Query was:")[0].split())
+        finally:
+            if session:
+                session.connection.close()
         # Raised out here, since the driver's own error may quote the URL.
         transient = _TRANSIENT.search(cause) and "authentication" not in cause
         kind = FailureKind.TRANSIENT if transient else FailureKind.PERMANENT
@@ -71,10 +76,30 @@ class Server:
             kind=kind,
         )
 
+    def release(self) -> None:
+        while session := self._reuse():
+            session.connection.close()
+
+    def _reuse(self) -> Session | None:
+        try:
+            return self._idle.get_nowait()
+        except Empty:
+            return None
+
+    def _take(self) -> Session:
+        """Opening a connection costs more than most of our statements, so a run reuses one."""
+        if session := self._reuse():
+            return session
+        session = Session(dbapi.connect(self._url, autocommit=True))
+        settings = (f"set_config('{key}', '{value}', false)" for key, value in _SETTINGS.items())
+        session.rows(f"SELECT {', '.join(settings)}")
+        return session
+
 
 class Session:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
+        self.in_transaction = False
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         with self.connection.cursor() as cursor:
@@ -89,6 +114,8 @@ class Session:
 
     def run(self, statement: str) -> int:
         """Gives the number of rows changed."""
+        if statement.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
+            self.in_transaction = statement.startswith("BEGIN")
         with self.connection.cursor() as cursor:
             cursor.adbc_statement.set_sql_query(statement)
             return int(cursor.adbc_statement.execute_update())

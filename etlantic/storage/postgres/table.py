@@ -120,6 +120,9 @@ class PostgresTable(Settling):
         *schema, table = self._parts
         return PostgresTarget(engine, self._server, schema[0] if schema else None, table)
 
+    def release(self) -> None:
+        self._server.release()
+
     def _selection(self) -> Selection:
         return Selection.of(self._server, self._table, self._columns, self._filters)
 

@@ -357,3 +357,11 @@ def test_two_writers_to_s3_land_each_row_once_and_it_copies_back(db, copy, tmp_p
             delta_to_postgres(location, db.url, table="back", storage_options=options).run()
         assert lake_ids(location, storage_options=options) == [1, 2, 3, 4]
     assert db.sql("SELECT count(*), count(DISTINCT id) FROM back") == [("4", "4")]
+
+
+def test_no_connection_outlives_a_run(db, copy):
+    insert(db)
+    pipe = copy()
+    pipe.run()
+    others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    assert db.sql(f"SELECT count(*) FROM {others} AND backend_type = 'client backend'") == [("0",)]
