@@ -18,7 +18,9 @@ _REDRAW_SECONDS = 0.1
 
 def counting(rows: Batches, title: str, wanted: bool | None) -> Iterator[pa.RecordBatch]:
     """By default the bar appears in a terminal or notebook, and only after a second."""
-    in_notebook = "ipykernel" in sys.modules
+    in_notebook = "IPython" in sys.modules and hasattr(
+        sys.modules["IPython"].get_ipython(), "kernel"
+    )
     shows = wanted or (wanted is None and (in_notebook or sys.stderr.isatty()))
     started = time.monotonic()
     due, done = started + (0 if wanted else QUIET_SECONDS), 0
