@@ -5,12 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlantic.sdk import Code, fault, quoted
+from etlantic.sdk import Code, Schema, arrow, fault, quoted
 
 Term = tuple[str, str, Any]
 Filters = Sequence[Term] | Sequence[Sequence[Term]]
@@ -38,12 +40,19 @@ class Dnf:
         if not filters:
             return None
         given: Any = filters
-        groups = [given] if isinstance(given, str) or isinstance(given[0][0], str) else given
+        if isinstance(given[0], str):  # SQL text, or a term outside any list.
+            given = [given]
+        groups = [given] if isinstance(given[0][0], str) else given
         return cls(tuple(tuple(map(_term, group)) for group in groups))
 
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for group in self.alternatives for name, _, _ in group))
+
+    def typed(self, types: Schema) -> Dnf:
+        """With each value in a form that its column can be compared with."""
+        groups = (tuple(_typed(t, types[t[0]]) for t in group) for group in self.alternatives)
+        return Dnf(tuple(groups))
 
     def expression(self, field: Callable[[str], Any] = pc.field) -> Any:
         groups = (
@@ -66,6 +75,28 @@ def _term(given: Any) -> Term:
         wanted = "a list of values" if op.endswith("in") else "one value that is not None"
         raise fault(Code.INVALID_ARGUMENT, f"The filter on '{name}' needs {wanted} after '{op}'.")
     return name, op, tuple(sorted(value, key=repr)) if op.endswith("in") else value
+
+
+def _typed(term: Term, type_: str) -> Term:
+    name, op, given = term
+    held = arrow.to_type(type_)
+    try:
+        values = tuple(_value(each, held) for each in (given if op.endswith("in") else [given]))
+        value = values if op.endswith("in") else values[0]
+        pa.table({name: pa.nulls(1, held)}).filter(_TESTS[op](pc.field(name), value))
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        message = f"The filter compares '{name}', which is {type_}, with {given!r}."
+        raise fault(Code.INVALID_ARGUMENT, message, "Give a value of the column's type.") from error
+    return name, op, value
+
+
+def _value(given: Any, held: pa.DataType) -> Any:
+    """Text is parsed, as delta-rs parses it in partition filters. A time with no zone is in UTC."""
+    if not pa.types.is_timestamp(held):
+        return pa.scalar(given).cast(held).as_py() if isinstance(given, str) else given
+    moment = datetime.fromisoformat(given) if isinstance(given, str) else given
+    lacks_zone = held.tz and isinstance(moment, datetime) and moment.tzinfo is None
+    return moment.replace(tzinfo=UTC) if lacks_zone else moment
 
 
 def _sql(term: Term) -> str:

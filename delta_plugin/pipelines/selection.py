@@ -49,21 +49,22 @@ class DeltaSelection(DeltaTable):
         self, engine: Engine, version: Version | None = None, *, schema: Schema | None = None
     ) -> Frame:
         table = self._driver().table(None if version is None else int(version))
-        types, filters = schemas.of(table), self._filters
-        chosen = self._chosen(types)
+        types = schemas.of(table)
+        chosen, filters = self._chosen(types), self._typed(types)
         scanned = {name: types[name] for name in (*chosen, *(filters.columns if filters else ()))}
 
         def batches() -> Iterator[pa.RecordBatch]:
             scan = table.scan(list(scanned), filters.pushdown() if filters else None)
-            return self._kept(arrow.stream(scan, scanned), chosen)
+            return _kept(arrow.stream(scan, scanned), chosen, filters)
 
         return Batches(arrow.to_schema(chosen), batches)
 
     def appended(self, engine: Engine, after: int, upto: int) -> Frame | None:
         if (files := self._appended_files(after, upto)) is None:
             return None
-        chosen = self._chosen(schemas.of(self._driver().table(upto)))
-        condition = self._filters.expression if self._filters else None
+        types = schemas.of(self._driver().table(upto))
+        chosen, filters = self._chosen(types), self._typed(types)
+        condition = filters.expression if filters else None
         return Batches(arrow.to_schema(chosen), lambda: files.read(chosen, condition))
 
     def changes(self, engine: Engine, after: int, upto: int) -> Frame:
@@ -73,7 +74,8 @@ class DeltaSelection(DeltaTable):
             **self._chosen(types),
             **{name: types[name] for name in (CHANGE_TYPE, COMMIT_VERSION)},
         }
-        return Batches(arrow.to_schema(chosen), lambda: self._kept(feed, chosen))
+        filters = self._typed(types)
+        return Batches(arrow.to_schema(chosen), lambda: _kept(feed, chosen, filters))
 
     def _chosen(self, types: Schema) -> Schema:
         for name in (*(self._columns or ()), *(self._filters.columns if self._filters else ())):
@@ -82,8 +84,14 @@ class DeltaSelection(DeltaTable):
                 raise fault(Code.MISSING_COLUMN, message, did_you_mean(name, types))
         return {name: types[name] for name in self._columns or types}
 
-    def _kept(self, batches: Iterable[pa.RecordBatch], chosen: Schema) -> Iterator[pa.RecordBatch]:
-        keep = self._filters.expression() if self._filters else None
-        for batch in batches:
-            rows = pa.table(batch) if keep is None else pa.table(batch).filter(keep)
-            yield from rows.select(list(chosen)).to_batches()
+    def _typed(self, types: Schema) -> Dnf | None:
+        return self._filters.typed(types) if self._filters else None
+
+
+def _kept(
+    batches: Iterable[pa.RecordBatch], chosen: Schema, filters: Dnf | None
+) -> Iterator[pa.RecordBatch]:
+    keep = filters.expression() if filters else None
+    for batch in batches:
+        rows = pa.table(batch) if keep is None else pa.table(batch).filter(keep)
+        yield from rows.select(list(chosen)).to_batches()

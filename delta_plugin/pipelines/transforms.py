@@ -89,9 +89,9 @@ class Reshape:
         if self.slow_path and isinstance(result, list):
             return arrow.from_rows(result)
         hint = "For a list of dicts, pass slow_path=True." if isinstance(result, list) else None
-        message = (
-            f"The transform gave a {type(result).__name__}, not an Arrow batch or Polars frame."
-        )
+        package = type(result).__module__.partition(".")[0]
+        kind = f"{package} {type(result).__name__}".removeprefix("builtins ")
+        message = f"The transform gave a {kind}, not an Arrow batch or Polars frame."
         raise fault(Code.NOT_A_FRAME, message, hint)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import pyarrow as pa
+from adbc_driver_manager import Error
 
 from etlantic.sdk import Code, Schema, WriteIntent, WriteMode, arrow, did_you_mean, fault
 from etlantic.storage.postgres.columns import Column, declare, read_columns
 from etlantic.storage.postgres.connection import Session, name
 
 _STAGE = "_etlantic_incoming"
+_OUT_OF_RANGE = "22003"
 
 
 class Loader:
@@ -80,9 +82,18 @@ class Loader:
     ) -> None:
         for column in (each for each in stored.values() if each.declared != types[each.name]):
             lost = _changed_by(column, types[column.name], is_text="string" in schema[column.name])
-            if rows := lost and self._session.value(f"SELECT count(*) FROM {_STAGE} WHERE {lost}"):
+            if rows := lost and self._count(column, lost):
                 message = f"{rows:,} values of '{column.name}' would change in a {column.declared}."
                 raise fault(Code.TYPE_NOT_HELD, message, "Widen the column, or round them first.")
+
+    def _count(self, column: Column, condition: str) -> int:
+        try:
+            return int(self._session.value(f"SELECT count(*) FROM {_STAGE} WHERE {condition}"))
+        except Error as error:
+            if error.sqlstate != _OUT_OF_RANGE:
+                raise
+        message = f"A value of '{column.name}' is out of range for {column.declared}."
+        raise fault(Code.TYPE_NOT_HELD, message, "Widen the column.")
 
     def _merge(self, stored: Mapping[str, Column], values: Mapping[str, str], insert: str) -> int:
         intent, run, table = self._intent, self._session.run, self._table

@@ -35,7 +35,7 @@ class Selection:
         if not every:
             message = f"There is no table {table} in {server.address}."
             raise fault(Code.MISSING_SOURCE, message, "Names are matched in their exact case.")
-        selection = cls(server, table, every, list(names or every), filters)
+        selection = cls(server, table, every, list(dict.fromkeys(names or every)), filters)
         for each in selection.names:
             selection.column(each)
         return selection

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -117,6 +118,41 @@ def test_filters_mean_the_same_for_a_snapshot_and_an_increment(db, lake, copy, f
     assert db.sql("SELECT * FROM orders_copy ORDER BY 1") == [
         (str(id_),) for id_ in expected for _ in "12"
     ]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        ("id", "=", "2"),
+        ("id", "not in", ["1"]),
+        ("day", ">", "2024-01-01"),
+        ("at", ">=", "2024-01-02"),
+        ("at", ">=", datetime.fromisoformat("2024-01-02")),
+    ],
+)
+def test_a_filters_value_is_read_as_its_columns_type(db, lake, copy, term):
+    times = [datetime(2024, 1, day, tzinfo=UTC) for day in (1, 2)]
+    rows = pa.table({"id": [1, 2], "at": times, "day": [time.date() for time in times]})
+    for _ in range(2):
+        write_deltalake(lake, rows, mode="append", partition_by=["day"])
+        copy(filters=[term], columns=["id"]).run()
+    assert db.sql("SELECT * FROM orders_copy") == [("2",), ("2",)]
+
+
+@pytest.mark.parametrize("value", ["ten", b"1", object()])
+def test_a_filter_of_another_type_is_refused_by_column(lake, copy, value):
+    append(lake, (1, 10))
+    assert "compares 'amount', which is bigint" in refusal(
+        copy(filters=[("amount", ">", value)]).run
+    )
+
+
+@pytest.mark.parametrize("type_", ["integer", "numeric(3,1)"])
+def test_a_value_out_of_range_is_refused_by_column(db, lake, copy, copied, type_):
+    db.sql(f"CREATE TABLE orders_copy (id bigint, amount {type_})")
+    append(lake, (1, 2**40))
+    assert "'amount' is out of range" in refusal(copy().run)
+    assert copied() == []
 
 
 def test_a_failed_refresh_leaves_rows_and_version_as_they_were(db, lake, copy, copied):
