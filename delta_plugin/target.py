@@ -50,7 +50,8 @@ class DeltaTarget(Target):
                 "A full refresh replaces it with a Delta table.",
             )
         creates = self.schema is None
-        record = replace(record, position=self._ledger.next_position(replaces))
+        position = self._ledger.next_position(replaces)
+        record = replace(record, position=position, replaced_format=self.other_format)
         self._commit(frame, intent, record)
         lays_out = (creates or replaces) and (self.layout.properties or self.layout.cluster_by)
         if (lays_out or spare.is_needed(record)) and (receipt := self.confirm(record)):

@@ -87,7 +87,9 @@ def undo(
     run_id = _whole_id(run_id, logs)
     written = [log for log in logs if log.of_run(run_id)]
     written.sort(key=lambda log: log.times[log.of_run(run_id)[0].version], reverse=True)
-    if obstacles := [text for log in written if (text := _obstacle(spark, log, run_id))]:
+    obstacles = [text for log in written if (text := _obstacle(spark, log, run_id))]
+    obstacles += _remade(logs, written, run_id)
+    if obstacles and not all(_is_undone(log, run_id) for log in written):
         hint = "Nothing was changed. Undo any later run first."
         raise DiagnosticError(
             *(Diagnostic(Code.CANNOT_UNDO, text, hint=hint) for text in obstacles)
@@ -168,16 +170,37 @@ def _is_undone(log: TableLog, run_id: str) -> bool:
 
 
 def _obstacle(spark: Any, log: TableLog, run_id: str) -> str | None:
-    if _is_undone(log, run_id):
-        return None
-    own = log.of_run(run_id)
+    own, undone = log.of_run(run_id), _is_undone(log, run_id)
     before = own[-1].version - 1
-    if others := [each for each in log.changes_after(before) if each not in own]:
+    others = [each for each in log.changes_after(before) if each not in own]
+    if others and not (undone and others[0].version in log.emptyings):
         by = f"run {others[0].record.run_id}" if others[0].record else "another writer"
         return f"{log.name} has been changed since by {by}, in version {others[0].version}."
+    if undone:
+        return None
+    if (record := own[-1].record) and record.replaced_format:
+        return f"{log.name} was a {record.replaced_format} table, so it has no earlier version."
     if before >= 0 and not (before in log.times and _is_readable(spark, log, before)):
         return f"Version {before} of {log.name} has expired, or its files have been vacuumed."
     return None
+
+
+def _remade(logs: Sequence[TableLog], written: Sequence[TableLog], run_id: str) -> list[str]:
+    """SparkForge drops a table to overwrite it, and the run's commit goes with the old log."""
+    first = written[-1].of_run(run_id)[-1]
+    assert first.record
+    assets = {
+        tuple(asset.replace("`", "").lower().split("."))[-2:] for asset in first.record.assets
+    }
+    return [
+        f"{log.name} has been made anew since, so the run's version of it is gone."
+        for log in logs
+        if log.name.parts[-2:] in assets
+        and not log.of_run(run_id)
+        and 0 in log.times
+        and log.times[0] >= written[-1].times[first.version]
+        and log.version not in log.emptyings
+    ]
 
 
 def _is_readable(spark: Any, log: TableLog, version: int) -> bool:

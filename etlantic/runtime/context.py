@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterable
 
 from etlantic.diagnostics import Code, ETLanticError, fault
-from etlantic.graph import Graph, OutputRef
+from etlantic.graph import Graph, OutputRef, Sink
 from etlantic.plan import Cancellation, PipelinePlan
 from etlantic.results import ArtifactKey, ArtifactRef
 from etlantic.runtime.journal import Journal
@@ -91,4 +91,11 @@ class RunContext:
 
     def new_record(self, sink: str) -> Record:
         started = self.journal.started_at
-        return Record(attempt=uuid.uuid4().hex, run_id=self.id, run_started_at=started, sink=sink)
+        assets = dict.fromkeys(node.asset for node in self.graph.nodes if isinstance(node, Sink))
+        return Record(
+            attempt=uuid.uuid4().hex,
+            run_id=self.id,
+            run_started_at=started,
+            sink=sink,
+            assets=tuple(assets),
+        )

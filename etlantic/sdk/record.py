@@ -65,6 +65,8 @@ class Record:
     run_id: str
     run_started_at: datetime
     sink: str
+    assets: tuple[str, ...] = ()
+    """All that the pipeline writes, so that an undo can tell when one has lost its history."""
     completes_run: bool = False
     """Everything else in the run had succeeded."""
     rejected: int = 0
@@ -72,6 +74,8 @@ class Record:
     batch: Seen | None = None
     position: Position | None = None
     """Set by the storage."""
+    replaced_format: str | None = None
+    """Set by the storage, if this write took the place of a table that had no versions."""
     user_metadata: str | None = None
 
     def to_json(self) -> str:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from migration.reports import wording
 from migration.review.model import Difference, Review, SignOff, Verdict
 
-_STOPPED = (Verdict.RAISED, Verdict.REFUSED, Verdict.NOTHING_COMPARED)
+_STOPPED = (Verdict.RAISED, Verdict.REFUSED, Verdict.INCOMPLETE, Verdict.NOTHING_COMPARED)
 
 
 def junit(signoff: SignOff) -> str:

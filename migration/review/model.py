@@ -22,6 +22,8 @@ class Verdict(StrEnum):
     HELPER = "helper"
     """Another script of the folder imports or runs it."""
     DIFFERENT = "different"
+    INCOMPLETE = "incomplete"
+    """No difference stands in the way, but a step or a table could not be compared."""
     NOTHING_COMPARED = "nothing compared"
     NO_PIPELINE = "no pipeline"
     RAISED = "raised"
@@ -86,6 +88,8 @@ class Review:
     new: list[Outline] = field(default_factory=list)
     plans: list[str] = field(default_factory=list)
     own_writes: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    """What should have been compared and was not. Any of these fails the review."""
     not_checked: list[str] = field(default_factory=list)
     versions: dict[str, dict[str, str]] = field(default_factory=dict)
     code_hashes: dict[str, str] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -33,6 +34,9 @@ _ALWAYS_UNCHECKED = (
     "Stored views over the targets, which go on reading the real tables.",
     "The rows of log tables and of tables that the script writes by itself.",
 )
+
+_ALWAYS_RAISED = re.compile(r"(?m)^(ModuleNotFound|Import|Syntax|Indentation)Error\b|\bPMGRAPH\d")
+"""Errors that a run's results would not have prevented."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +151,10 @@ def _settle(reviews: Mapping[Path, Review], declaring: set[str]) -> None:
         elif review.verdict is Verdict.NO_PIPELINE and review.script in declaring:
             review.verdict = Verdict.NOTHING_COMPARED
             review.message = "The script declares a pipeline, but ended without building it."
+        if review.gaps and review.verdict in (Verdict.SAME, Verdict.ACCEPTED):
+            review.verdict = Verdict.INCOMPLETE
+        if review.verdict in (Verdict.INCOMPLETE, Verdict.DIFFERENT):
+            review.message = "\n".join(review.gaps) or review.message
 
 
 def _scripts(root: Path, inventory: Inventory) -> Iterator[tuple[Path, str]]:
@@ -183,12 +191,14 @@ def _compared(legacy: Legacy, tolerance: float, samples: int, bench: Bench, revi
         return
     old = legacy.evidence(bench, review.script, runs=True)
     _describe(review, new=new.trial, old=old.trial)
-    findings = Findings()
+    findings, compared = Findings(), False
     if not old.trial.refusal:
         runs = RunComparison(
             old, new, lambda how: bench.trial(OURS, runs=True, adjust=how), tolerance, samples
         )
         review.tables = runs.compare(findings)
+        review.gaps = list(runs.gaps())
+        compared = bool(review.tables) and (runs.wrote_rows() or bool(findings.all()))
         review.timings = list(runs.timings())
         review.not_checked += runs.not_checked
     if unpinned := sorted({*old.trial.unpinned, *new.trial.unpinned}):
@@ -196,7 +206,7 @@ def _compared(legacy: Legacy, tolerance: float, samples: int, bench: Bench, revi
     if old.trial.versions["PySpark"] != new.trial.versions["PySpark"] or legacy.replay:
         review.not_checked.append("Speed: the two sides did not run on the same Spark session.")
     review.not_checked += _ALWAYS_UNCHECKED
-    _conclude(review, old.trial, new.trial, findings, compared=bool(review.tables))
+    _conclude(review, old.trial, new.trial, findings, compared)
 
 
 def _is_hopeless(trial: Trial) -> bool:
@@ -207,8 +217,9 @@ def _is_hopeless(trial: Trial) -> bool:
 
 def _forgive(trial: Trial, review: Review) -> None:
     """A script may well fail on the empty report of a run that did not happen."""
-    if trial.error and trial.skipped_runs:
-        note = "Any pipeline built after the script stopped for want of a run's results."
+    if trial.error and trial.skipped_runs and not _ALWAYS_RAISED.search(trial.error):
+        error = trial.error.strip().splitlines()[-1][:200]
+        note = f"Any pipeline built after the script raised, perhaps for want of a run: {error}"
         review.not_checked += [note] * (note not in review.not_checked)
         trial.error = None
 
@@ -253,6 +264,6 @@ def _conclude(review: Review, old: Trial, new: Trial, findings: Findings, compar
         review.verdict, review.message = trouble[0], f"Under SparkForge: {trouble[1]}"
     elif not compared:
         review.verdict = Verdict.NOTHING_COMPARED
-        review.message = "No run of the script left a table to compare."
+        review.message = "No run of the script wrote any rows to compare."
     elif review.differences:
         review.verdict = Verdict.DIFFERENT

@@ -41,6 +41,7 @@ class RunComparison:
         self._codes: dict[tuple[int, str], set[str]] = defaultdict(set)
         self._blamed: dict[tuple[int, str], str] = {}
         self._runs = list(zip(old.trial.runs, new.trial.runs, strict=False))
+        self._unsteady: list[str] = []
         self.not_checked: list[str] = []
 
     def compare(self, findings: Findings) -> list[ComparedTable]:
@@ -55,7 +56,33 @@ class RunComparison:
             for step in self._steps(number):
                 self._judge(number, step, findings)
             self._judge_status(number, run, findings)
+        self._note_idle_steps()
         return list(self._tables())
+
+    def gaps(self) -> Iterator[str]:
+        """What agrees only because it was never put to the test."""
+        latest = {
+            (old.pipeline, name): n for n, (old, _) in enumerate(self._runs) for name in old.steps
+        }
+        failed = {name for (_, name), number in latest.items() if self._shared_error(number, name)}
+        yield from (f"'{name}' fails under both libraries." for name in sorted(failed))
+        reached = {
+            step.table
+            for number, (old, new) in enumerate(self._runs)
+            for step in self._steps(number)
+            if step.table in old.tables and step.name in old.steps | new.steps
+        }
+        outlines = self._old.trial.outlines
+        declared = {s.table for each in outlines for s in each.steps if s.table and s.writes}
+        yield from (f"No run of the script writes {table}." for table in sorted(declared - reached))
+        yield from (
+            f"Every column of {t} differs each time that it is made." for t in self._unsteady
+        )
+
+    def wrote_rows(self) -> bool:
+        """If not, the shadows are equal only because they began as copies of one table."""
+        sides = (run for pair in self._runs for run in pair)
+        return any(step.facts["rows_written"] for run in sides for step in run.steps.values())
 
     def timings(self) -> Iterator[Timing]:
         for number, (old, new) in enumerate(self._runs):
@@ -72,6 +99,17 @@ class RunComparison:
                         old_jobs=before.jobs,
                         new_jobs=after.jobs,
                     )
+
+    def _note_idle_steps(self) -> None:
+        writes = [
+            (name, step.facts["rows_written"])
+            for pair in self._runs
+            for run in pair
+            for name, step in run.steps.items()
+            if step.facts["output_table"] and not step.error
+        ]
+        for name in sorted({name for name, _ in writes} - {name for name, rows in writes if rows}):
+            self._skip(f"What '{name}' does to rows, since it wrote none in any run.")
 
     def _differs(self, new: Evidence) -> bool:
         return any(
@@ -124,13 +162,8 @@ class RunComparison:
         base, last = self._stages[0][1], self._stages[-1][1]
         ours = _trace(last, number, step.name)
         self._codes[self._runs[number][0].pipeline, step.name].update(ours.codes if ours else ())
-        if (
-            ours
-            and ours.error
-            and (theirs := _trace(self._old, number, step.name))
-            and theirs.error
-        ):
-            self._skip(f"'{step.name}' fails under both libraries: {self._error(ours.error)}")
+        if error := self._shared_error(number, step.name):
+            self._skip(f"'{step.name}' fails under both libraries: {self._error(error)}")
         if not self._describe(self._old, base, number, step):
             return
         left = self._describe(self._old, last, number, step)
@@ -140,6 +173,10 @@ class RunComparison:
                 found.setting = self._setting(code, after)
         if left:
             self._note(self._cause(number, step), self._old, last, number, step, findings)
+
+    def _shared_error(self, number: int, name: str) -> str | None:
+        theirs, ours = (_trace(side, number, name) for side in (self._old, self._stages[-1][1]))
+        return ours.error if ours and theirs and theirs.error else None
 
     def _judge_status(self, number: int, old: RunTrace, findings: Findings) -> None:
         new = self._runs[number][1]
@@ -262,7 +299,7 @@ class RunComparison:
         for table, number in {table: number for number, table in made}.items():
             rows, volatile = self._rows(self._old, new, number, table), self._volatile[table]
             if volatile and set(volatile) == set(self._runs[number][1].tables.get(table) or ()):
-                self._skip(f"Every column of {table} differs each time that it is made.")
+                self._unsteady.append(table)
                 continue
             if volatile:
                 self._skip(

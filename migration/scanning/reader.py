@@ -27,7 +27,7 @@ _BUILDERS = ("PipelineBuilder", "SqlPipelineBuilder")
 _TABLE_WRITES = ("saveAsTable", "insertInto", "writeTo", "mergeInto")
 _PATH_WRITES = ("save", "parquet", "csv", "json", "orc", "text", "jdbc")
 _OTHER_LANGUAGES = ("scala", "r")
-_INSPECTS = ("print", "display", "len", "type", "isinstance", "repr", "str", "vars", "getattr")
+_INSPECTS = ("print", "display", "len", "type", "isinstance", "repr", "str", "vars")
 _PASTED = re.compile(
     r"(?m)^(class (PipelineBuilder|LogWriter)\b(?!\((\w+\.)?\2\))|# Module: pipeline_b)"
 )
@@ -97,6 +97,12 @@ class Reader(Walker):
             self.runs_a_pipeline = True
             if isinstance(receiver, Runner):
                 receiver.pipeline.reads += sorted(tables_in(given))
+        if name == "exec" and receiver is None:
+            self.gave_up("it runs code through exec()")
+        if isinstance(receiver, dict) and name == "update":
+            known_keys = all(isinstance(arg, dict) and "**" not in arg for arg in (*args, keywords))
+            changed = [key for arg in (*args, keywords) if isinstance(arg, dict) for key in arg]
+            receiver.update(dict.fromkeys(changed if known_keys else [*receiver, "**"], Unknown()))
         for value in given:
             if isinstance(value, Builder) and name not in _INSPECTS:
                 message = f"The builder is passed to {name}(), which may add steps."

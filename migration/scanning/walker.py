@@ -211,6 +211,8 @@ class Walker(ABC):
             return self.scope[dotted]
         if isinstance(value, Unknown):
             return Unknown(value.tables, f"{value.path[-200:]}.{name}")
+        if isinstance(value, Builder) and name.startswith(("add_", "with_")):
+            self.gave_up(f"the builder's {name} is kept to be called later")
         return Unknown()
 
     def _mapping(self, keys: list[object], values: list[ast.expr]) -> dict[str, object]:

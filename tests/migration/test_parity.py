@@ -171,6 +171,40 @@ def test_it_fails_when_nothing_was_compared(spark, tmp_path):
 
 
 @embedded
+@pytest.mark.parametrize(
+    ("tail", "verdict", "words"),
+    [("report.silver_results['clean']", "planned", "KeyError"), ("import nope", "raised", "nope")],
+)
+def test_plan_names_an_error_after_a_skipped_run(spark, tmp_path, tail, verdict, words):
+    found = plan(write(tmp_path / "job.py", pipeline_source("late"), tail), spark)
+    assert (found.reviews[0].verdict, words in str(found)) == (verdict, True)
+
+
+@live
+@embedded
+@pytest.mark.parametrize(
+    ("second", "verdict", "words"),
+    [
+        (
+            pipeline_source("gaps", "b").replace("_: raw", "_: raw.nope"),
+            "incomplete",
+            "'clean' fails under both libraries",
+        ),
+        (pipeline_source("gaps", "b").split("report =")[0], "incomplete", "writes gaps.b"),
+        ("", "nothing compared", "wrote any rows"),
+    ],
+    ids=["fails", "never run", "no rows"],
+)
+def test_what_was_never_put_to_the_test_does_not_pass(spark, tmp_path, second, verdict, words):
+    first = pipeline_source("gaps", source=f"spark.range({3 if second else 0})")
+    script = write(tmp_path / "job.py", first, second)
+    found = parity(script, spark, legacy=Legacy(path=SPARKFORGE_SRC))
+    assert (found.passed, found.differences, found.reviews[0].verdict) == (False, [], verdict)
+    assert words in found.reviews[0].message
+    assert ElementTree.fromstring(found.to_junit()).get("errors") == "1"
+
+
+@embedded
 def test_a_stale_recording_and_a_missing_sparkforge_are_refused(spark, tmp_path):
     changed = write(tmp_path / SAME.name, SAME.read_text(), "# changed")
     with pytest.raises(DiagnosticError, match="has changed since it was recorded"):

@@ -134,3 +134,34 @@ def test_an_unknown_run_or_schema_is_named(shop, spark):
             shop.undo(unknown)
     with pytest.raises(DiagnosticError, match="no schema nowhere"):
         history(spark, ["nowhere"])
+
+
+@embedded
+@pytest.mark.parametrize(("table", "rows"), [("total", [[0, 1], [0]]), ("clean", [[0], [2]])])
+def test_a_table_that_was_dropped_and_made_anew_stops_it(shop, spark, schema, table, rows):
+    shop.run(1)
+    second = shop.run(2)
+    spark.sql(f"DROP TABLE {schema}.{table}")
+    spark.range(1).write.format("delta").saveAsTable(f"{schema}.{table}")
+    with pytest.raises(DiagnosticError, match=f"{table} has been made anew"):
+        shop.undo(second)
+    assert shop.rows() == rows
+
+
+@embedded
+def test_a_table_that_was_emptied_and_refilled_stops_it(shop, spark, schema):
+    first = shop.run(2)
+    spark.sql(f"DELETE FROM {schema}.clean")
+    spark.sql(f"INSERT INTO {schema}.clean VALUES (9)")
+    with pytest.raises(DiagnosticError, match="clean has been changed since"):
+        shop.undo(first)
+    assert shop.rows() == [[9], [2]]
+
+
+@embedded
+def test_a_table_that_was_not_delta_before_is_not_emptied(shop, spark, schema):
+    spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+    spark.range(5).write.format("parquet").saveAsTable(f"{schema}.total")
+    with pytest.raises(DiagnosticError, match="total was a parquet table"):
+        shop.undo(shop.run(2))
+    assert shop.rows() == [[0, 1], [2]]

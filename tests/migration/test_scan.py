@@ -133,6 +133,10 @@ def test_constants_are_followed_through_functions_and_classes(tmp_path):
         (SILVER.format("'x'", ", **options"), "only known when the code runs"),
         ("n = 'a'\nif flag: n = 'b'\n" + SILVER.format("n", ""), "only known when the code runs"),
         ("from lib import add_steps\nadd_steps(builder)", "may add steps"),
+        ("add = builder.add_silver_transform\nfor n in names: add(name=n)", "called later"),
+        ("getattr(builder, method)(name='x')", "may add steps"),
+        ("exec(open('steps.py').read())", "through exec()"),
+        ("c = {'n': 'a'}\nc.update(load())\n" + SILVER.format("c['n']", ""), "only known when"),
         ("import lib\nlib.extend(pipeline=builder)", "may add steps"),
     ],
 )
