@@ -26,13 +26,15 @@ def collect(frame: Any, schema: Schema) -> pa.RecordBatchReader:
 
 def create(session: Any, table: pa.Table) -> Any:
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    if not table.num_rows:  # PySpark 4 fails on a timestamp column that has no chunks.
+        return session.createDataFrame([], schema)
     if int(session.version.partition(".")[0]) >= 4:
         return session.createDataFrame(table, schema)
     if is_connect(session):
         return session.createDataFrame(table.to_pylist(maps_as_pydicts="strict"), schema)
     jvm = session._jvm
     batches = session.sparkContext._serialize_to_jvm(
-        table.to_batches(max_chunksize=10_000) or [pa.RecordBatch.from_pylist([], table.schema)],
+        table.to_batches(max_chunksize=10_000),
         ArrowStreamSerializer(),
         jvm.PythonSQLUtils.readArrowStreamFromFile,
         lambda: jvm.ArrowIteratorServer(),
