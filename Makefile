@@ -27,10 +27,10 @@ test: test-embedded  ## Run every test, then the Spark tests on each JVM set-up
 test-embedded: $(ENVS)/embedded/ready  ## Run every test on the embedded session
 	$(ENVS)/embedded/bin/pytest
 
-test-spark3: $(ENVS)/spark3/ready  ## Run the Spark tests on Spark 3.5 and Delta 3.3
+test-spark3: $(ENVS)/embedded/ready $(ENVS)/spark3/ready  ## Run the Spark tests on Spark 3.5 and Delta 3.3
 	$(ENVS)/spark3/bin/pytest --spark classic -m spark
 
-test-spark4: $(ENVS)/spark4/ready  ## Run the Spark tests on Spark 4.3 and Delta 4.5
+test-spark4: $(ENVS)/embedded/ready $(ENVS)/spark4/ready  ## Run the Spark tests on Spark 4.3 and Delta 4.5
 	$(ENVS)/spark4/bin/pytest --spark classic -m spark
 
 test-connect: $(ENVS)/spark4/ready  ## Run the Spark tests through Spark Connect

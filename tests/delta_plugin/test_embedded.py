@@ -1,5 +1,6 @@
 """The embedded session: a folder is its catalog, and outlives it."""
 
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -65,7 +66,7 @@ def test_another_process_continues_from_the_same_tables_and_state(spark, warehou
 
 @pytest.mark.only("classic")
 def test_jvm_spark_reads_and_continues_what_it_wrote(spark, warehouse, schema):
-    python = ROOT / ".venv" / "bin" / "python"
+    python = ROOT / os.environ.get("ENVS", ".venvs") / "embedded" / "bin" / "python"
     require(python.exists(), "The embedded session needs the environment that 'make test' builds")
     load_in_another_process(warehouse, schema, python)
     spark.sql(f"CREATE SCHEMA {schema}")

@@ -22,12 +22,12 @@ def real(spark, schema):
 def attempt(spark, warehouse, tmp_path):
     def run(*parts):
         script = write(tmp_path / "job.py", f"HERE = {str(tmp_path)!r}\n", *parts)
-        schemas = spark.catalog.listDatabases()
+        schemas = sorted(spark.catalog.listDatabases())
         before = contents(warehouse, tmp_path)
         with Bench(script, spark) as bench:
             trial = bench.trial(OURS, runs=True).trial
         assert contents(warehouse, tmp_path) == before
-        assert spark.catalog.listDatabases() == schemas
+        assert sorted(spark.catalog.listDatabases()) == schemas
         return trial
 
     return run

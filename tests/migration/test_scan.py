@@ -187,7 +187,7 @@ def test_run_is_followed_and_a_missing_target_is_not_ready(tmp_path):
 def test_bad_files_are_reported_and_the_rest_is_read(tmp_path):
     write(tmp_path / "good.py", pipeline_source("s"))
     write(tmp_path / "syntax.py", "x = 1\ndef broken(:\n")
-    write(tmp_path / "deep.py", "x = a" + ".b()" * 1500)
+    write(tmp_path / "deep.py", "x = a" + ".b()" * 20_000)
     write(tmp_path / "cut.ipynb", '{"cells": [')
     write(tmp_path / "text.dbc", "not a zip file")
     write(tmp_path / "helper.py", "def double(x): return 2 * x")
