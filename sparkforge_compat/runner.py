@@ -266,7 +266,7 @@ class PipelineRunner:
             sources, steps = None, sources
         for name, frame in (sources or {}).items():
             if not self.backend.is_frame(frame):
-                kind = type(frame).__name__
+                kind = f"{type(frame).__module__}.{type(frame).__name__}".removeprefix("builtins.")
                 raise TypeError(f"bronze_sources must contain DataFrames, but '{name}' is a {kind}")
         return self.run_extent(_extent(sources, tags), steps, mode)
 

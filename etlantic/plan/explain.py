@@ -136,7 +136,7 @@ def _actions(node: PlannedNode) -> Iterator[str]:
         given = [*map(str, node.inputs), *(f"{name}={value}" for name, value in node.parameters)]
         given += [f"resource '{name}'" for name in node.resources]
         where = f"{node.engine}, in its own process," if node.mode == "process" else node.engine
-        verb = "compile" if node.portable else "call"
+        verb = "compile" if node.portable else "call native"
         yield f"{verb} {node.implementation} on {where} with {', '.join(given) or 'no input'}"
     if node.portable:
         yield from _portable_actions(node.portable)

@@ -109,10 +109,12 @@ def decide(
         again = ", and its earlier result is out of date" if name in outdated else ""
         if name in asked:
             decision = Disposition.INCLUDED, f"selected by '{selection}'{again}"
-        elif name in usable and (reader or name in at_hand.proven or name in read_through_gate):
+        elif name in read_through_gate and name not in needed_by:
+            decision = Disposition.REUSED, "its checked result is at hand"
+        elif name in usable and (reader or name in at_hand.proven):
             why = "its cache key matches" if name in at_hand.proven else "its result is at hand"
             decision = Disposition.REUSED, why
-            if name in at_hand.fresh and isinstance(node, QualityGate):
+            if isinstance(node, QualityGate) and node.part_of not in outdated:
                 read_through_gate.add(node.part_of)
         elif isinstance(node, Sink) and reader:
             decision = Disposition.REUSED, f"not selected, so '{reader}' reads what is stored"

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from etlantic import serialization
-from etlantic.diagnostics import Diagnostic, DiagnosticError, FailureKind, Severity
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, FailureKind, Severity
 from etlantic.graph import Persistence, WriteMode
 from etlantic.plan import DatasetBinding, RunIntent, Span
 
@@ -167,7 +167,8 @@ class PipelineRunResult:
 
     def raise_for_errors(self) -> PipelineRunResult:
         """Raise `DiagnosticError` if the run failed; otherwise return this result."""
-        if errors := self.errors:
+        # A blocked node only repeats the failure that blocked it.
+        if errors := [found for found in self.errors if found.code is not Code.UPSTREAM_FAILED]:
             raise DiagnosticError(*errors) from errors[0].cause
         return self
 
