@@ -111,6 +111,7 @@ def copy_between(
     output_schema: Any = None,
     slow_path: bool = False,
     keys: Sequence[str] | None = None,
+    order_by: str | None = None,
     quality: QualityGate | None = None,
     progress: bool | None = None,
     profile: Profile | None = None,
@@ -127,7 +128,7 @@ def copy_between(
     nodes: list[Node] = [read, step]
     if quality:
         nodes.append(replace(quality, name="quality", input=step.result))
-    write = WriteIntent.merge(keys) if keys else WriteIntent.append()
+    write = WriteIntent.merge(keys, order_by=order_by) if keys else WriteIntent.append()
     nodes.append(Sink(name="write", input=nodes[-1].result, asset="target", write=write))
     base = profile or Profile(name="copy")
     assets = {**base.assets, "source": source, "target": target}

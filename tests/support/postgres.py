@@ -57,8 +57,9 @@ def free_port():
 
 
 @contextmanager
-def postgres_server(durable=False):
-    """`durable` keeps fsync on, as a benchmark should."""
+def postgres_server(durable=False, replica_of=None):
+    """`durable` keeps fsync on, as a benchmark should. `replica_of` is SQL to run before the
+    server becomes a read-only standby."""
     require(binaries(), "This needs a PostgreSQL server (Debian: postgresql)")
     server = Postgres(free_port())
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
@@ -75,6 +76,10 @@ def postgres_server(durable=False):
         control = [binaries() / "pg_ctl", "-D", data, "-w"]
         _run([*control, "-l", Path(folder, "log"), "-o", settings, "start"], **owner)
         try:
+            if replica_of:
+                server.sql(replica_of)
+                (data / "standby.signal").touch()
+                _run([*control, "-l", Path(folder, "log"), "restart"], **owner)
             yield server
         finally:
             _run([*control, "-m", "immediate", "stop"], **owner)

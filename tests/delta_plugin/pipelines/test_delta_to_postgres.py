@@ -191,6 +191,13 @@ def test_a_value_that_would_change_is_refused_by_column(db, lake, copy, type_, v
     assert db.sql("SELECT * FROM orders_copy") == []
 
 
+def test_an_order_makes_a_mirror_of_a_log_of_versions(lake, copy, copied):
+    for rows in ([(1, 10), (1, 12)], [(1, 11), (2, 5)]):
+        append(lake, *rows)
+        copy(keys=["id"], order_by="amount").run()
+    assert copied() == [(1, 12), (2, 5)]
+
+
 def test_an_emptied_target_is_noticed(db, lake, copy):
     append(lake, (1, 10))
     copy().run()

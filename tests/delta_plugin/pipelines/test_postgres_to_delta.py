@@ -20,6 +20,7 @@ from etlantic import Code, DiagnosticError, QualityAction, QualityGate, Rule
 from etlantic.sdk import expr
 from tests.support.copies import lake_ids, lake_rows, refusal
 from tests.support.object_store import s3_server
+from tests.support.postgres import postgres_server
 
 ORDERS = """CREATE TABLE orders (id bigserial, amount float8 DEFAULT 1, fx float8 DEFAULT 2,
     region text DEFAULT 'us', updated_at timestamptz DEFAULT now())"""
@@ -165,6 +166,13 @@ def test_without_the_privilege_it_says_what_to_grant_or_choose(db, lake, copy):
     assert f'GRANT pg_read_all_stats TO "{role}"' in message
     assert "lag=" in message
     copy(url=url, lag=timedelta(0)).run()
+    assert lake_ids(lake) == [1]
+
+
+def test_a_replica_is_read_only_with_a_stated_lag(lake, copy):
+    with postgres_server(replica_of=f"{ORDERS}; INSERT INTO orders DEFAULT VALUES") as replica:
+        assert "a replica cannot see" in refusal(copy(url=replica.url).run)
+        copy(url=replica.url, lag=timedelta(0)).run()
     assert lake_ids(lake) == [1]
 
 
@@ -364,4 +372,6 @@ def test_no_connection_outlives_a_run(db, copy):
     pipe = copy()
     pipe.run()
     others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    assert db.sql(f"SELECT count(*) FROM {others} AND backend_type = 'client backend'") == [("0",)]
+    query = f"SELECT count(*) FROM {others} AND backend_type = 'client backend'"
+    # The server takes a moment to end a session that its client has closed.
+    assert any(db.sql(query) == [("0",)] for _ in range(50))
