@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import signal
 import threading
 from collections.abc import Iterator, Mapping
@@ -96,6 +97,17 @@ class EmbeddedSession(SparkSession):
         return run_statement(
             self.delta_catalog, sqlQuery, partial(super().sql, args=args, **kwargs)
         )
+
+    def write_parquet_file(self, frame: Any, path: Path) -> bool:
+        """Through Sail's Delta writer, since its Parquet writer always makes several files. False,
+        with nothing computed, if that would lose a column's type or the order of sorted rows."""
+        if any(re.search(r"void|interval|time\b|<", type_) for _, type_ in frame.dtypes):
+            return False
+        if "Sort" in frame._explain_string():
+            return False
+        with self.delta_catalog.receive(frame.coalesce(1), ()) as staged:
+            staged.move_to_file(path)
+        return True
 
     def stop(self) -> None:
         if self._open.get(self.delta_catalog.warehouse.root) is not self:

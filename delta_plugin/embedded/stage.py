@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from delta_plugin.embedded.paths import Paths
 from delta_plugin.rs import schemas
 from delta_plugin.rs.target import Incoming
+from etlantic.sdk import arrow
 
 
 class Scratch:
@@ -100,6 +101,18 @@ class StagedFiles(Incoming):
                 for batch in file.iter_batches(columns=floats):
                     found.update(n for n in floats if pc.any(pc.is_nan(batch[n])).as_py())
         return sorted(found)
+
+    def move_to_file(self, path: Path) -> None:
+        files = [self._folder / unquote(add["path"]) for add in self._adds]
+        standard = arrow.to_schema(schemas.columns(self.schema))
+        if len(files) == 1 and pq.read_schema(files[0]).types == standard.types:
+            shutil.move(files[0], path)
+            return
+        with pq.ParquetWriter(path, standard) as writer:
+            for file in files:
+                with pq.ParquetFile(file) as part:
+                    for batch in part.iter_batches():
+                        writer.write_batch(batch.cast(standard))
 
     def move_into(self, location: str) -> tuple[list[AddAction], int] | None:
         table = Path(location)

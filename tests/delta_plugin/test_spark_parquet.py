@@ -4,6 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from etlantic.sdk import Given
+from tests.support.graphs import Bench, sink, source
+
 
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
 def test_timestamps_that_spark_wrote_to_parquet_read_as_instants(spark, tmp_path, zone):
@@ -33,3 +36,17 @@ def test_nan_in_a_parquet_file_is_neither_skipped_nor_changed(spark, tmp_path):
     pq.write_table(pa.table({"x": [1.0, float("nan")]}), tmp_path / "part.parquet")
     frame = spark.read.parquet(str(tmp_path))
     assert (frame.where("x > 5").count(), frame.where("isnan(x)").count()) == (1, 1)
+
+
+@pytest.mark.only("embedded")
+@pytest.mark.parametrize(("rows", "in_order"), [(0, False), (50_000, False), (50_000, True)])
+def test_a_parquet_sink_is_one_file_that_keeps_a_sort(spark, tmp_path, rows, in_order):
+    frame = spark.range(0, rows, 1, 4).selectExpr("-id AS id", "string(id) `a b`")
+    given = Given("raw", frame.orderBy("id") if in_order else frame)
+    assets, session = {"raw": given, "out": tmp_path / "out.parquet"}, {"session": spark}
+    Bench(
+        source(), sink("out", "raw"), assets=assets, engine="pyspark", engine_options=session
+    ).ok()
+    written = pq.read_table(tmp_path / "out.parquet")
+    expected = [{"id": -n, "a b": str(n)} for n in reversed(range(rows))]
+    assert (written if in_order else written.sort_by("id")).to_pylist() == expected

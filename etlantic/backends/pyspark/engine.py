@@ -136,6 +136,10 @@ class PySparkEngine(Engine):
         frame = self.session.read.parquet(plain[0])
         return frame if self.schema(frame) == schema else None
 
+    def sink_parquet(self, frame: DataFrame, path: Path) -> bool:
+        write = getattr(type(self.session), "write_parquet_file", None)
+        return bool(write and write(self.session, frame, path))
+
     def asserting(
         self, frame: DataFrame, condition: Expr, column: str
     ) -> tuple[DataFrame, Callable[[Exception], bool]]:
