@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import BooleanType, StructField, StructType
 
 from etlantic.backends.pyspark import errors
 from etlantic.backends.pyspark.columns import EPOCH, OPERATIONS, Translator, quote
@@ -49,22 +50,29 @@ class PySparkEngine(Engine):
         return hasattr(type(value), "withColumns") and hasattr(type(value), "sparkSession")
 
     def schema(self, frame: DataFrame) -> Schema:
-        return {field.name: field.dataType.simpleString() for field in frame.schema}
+        fields = _known_fields(frame).values() or frame.schema
+        return {field.name: field.dataType.simpleString() for field in fields}
 
     def empty(self, schema: Schema) -> DataFrame:
         columns = [F.lit(None).cast(type_).alias(name) for name, type_ in schema.items()]
         return self.session.range(0).select(columns)
 
     def select(self, frame: DataFrame, columns: Sequence[str]) -> DataFrame:
-        return frame.select([quote(name) for name in columns])
+        known = _known_fields(frame)
+        fields = [known[name] for name in columns] if known.keys() >= set(columns) else []
+        return _knowing(frame.select([quote(name) for name in columns]), fields)
 
     def with_columns(self, frame: DataFrame, columns: Mapping[str, Expr]) -> DataFrame:
-        translate = self._translator(frame)
-        return (
-            frame.withColumns({name: translate(value) for name, value in columns.items()})
-            if columns
-            else frame
-        )
+        if not columns:
+            return frame
+        translate, known = self._translator(frame), _known_fields(frame)
+        added = frame.withColumns({name: translate(value) for name, value in columns.items()})
+        if not known or any(
+            value.op != "is_true" or name in known for name, value in columns.items()
+        ):
+            return added
+        flags = (StructField(name, BooleanType(), False) for name in columns)
+        return _knowing(added, [*known.values(), *flags])
 
     def filter(self, frame: DataFrame, condition: Expr) -> DataFrame:
         return frame if condition is expr.TRUE else frame.where(self._translator(frame)(condition))
@@ -154,6 +162,7 @@ class PySparkEngine(Engine):
         guarded = frame.withColumn(column, checked)
         if metadata:
             guarded = guarded.withMetadata(column, metadata)
+        guarded = _knowing(guarded, list(_known_fields(frame).values()))
 
         def is_refusal(error: Exception) -> bool:
             # Connect may hide the cause of a failed task. Any other cause will then recur.
@@ -185,3 +194,17 @@ class PySparkEngine(Engine):
             value = value.args[0]
         type_ = value.value if value.op == "try_cast" else self.schema(frame).get(value.value)
         return bool(type_ == "timestamp")
+
+
+def _known_fields(frame: DataFrame) -> dict[str, StructField]:
+    """A Connect frame's columns, if it has them already and no name is repeated."""
+    schema = vars(frame).get("_cached_schema") if is_connect(frame) else None
+    fields = {field.name: field for field in schema or ()}
+    return fields if len(fields) == len(schema or ()) else {}
+
+
+def _knowing(frame: DataFrame, fields: list[StructField]) -> DataFrame:
+    """Spare Connect the round trip for a schema that follows from the one before."""
+    if fields:
+        vars(frame)["_cached_schema"] = StructType(fields)
+    return frame
