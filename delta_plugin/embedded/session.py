@@ -105,7 +105,9 @@ class EmbeddedSession(SparkSession):
             return False
         if "Sort" in frame._explain_string():
             return False
-        with self.delta_catalog.receive(frame.coalesce(1), ()) as staged:
+        with self.delta_catalog.receive(
+            frame.coalesce(1), (), target_file_size=str(2**40)
+        ) as staged:
             staged.move_to_file(path)
         return True
 
