@@ -77,13 +77,19 @@ def test_cache_keeps_nothing(spark):
 
 
 @pytest.mark.only("embedded")
-def test_a_filter_misses_nan_in_a_file_that_another_writer_made(spark, tmp_path):
+def test_nan_reads_as_the_one_other_value_of_a_file_that_no_pipeline_wrote(spark, tmp_path):
+    frame = spark.createDataFrame([(1.0,), (math.nan,)], "x double")
+    frame.coalesce(1).write.format("delta").save(str(tmp_path))
+    assert [row.x for row in spark.read.format("delta").load(str(tmp_path)).collect()] == [1.0, 1.0]
+
+
+@pytest.mark.only("embedded")
+def test_a_filter_finds_nan_in_a_file_that_another_writer_made(spark, tmp_path):
     import pyarrow as pa
     from deltalake import write_deltalake
 
-    write_deltalake(tmp_path, pa.table({"x": [1.0, math.nan]}))
-    assert spark.read.format("delta").load(str(tmp_path)).where("x > 5").count() == 0
-    assert [row.x for row in spark.read.format("delta").load(str(tmp_path)).collect()] == [1.0, 1.0]
+    write_deltalake(tmp_path, pa.table({"x": [1.0, 2.0, math.nan]}))
+    assert spark.read.format("delta").load(str(tmp_path)).where("x > 5").count() == 1
 
 
 @pytest.mark.only("embedded")
