@@ -91,30 +91,24 @@ def __getattr__(name: str) -> Any:
 
 def _pyspark() -> EngineConfig:
     with needs_extra("local' or 'spark"):
-        sql, functions = import_module("pyspark.sql"), import_module("pyspark.sql.functions")
-    return EngineConfig(
-        functions=functions,
-        types=import_module("pyspark.sql.types"),
-        analysis_exception=import_module("pyspark.errors").AnalysisException,
-        window=sql.Window,
-        desc=functions.desc,
-        engine_name="pyspark",
-        dataframe_cls=sql.DataFrame,
-        spark_session_cls=sql.SparkSession,
-        column_cls=sql.Column,
-    )
+        return _imported("pyspark", "pyspark", classes="pyspark.sql", errors="pyspark.errors")
 
 
 def _sparkless() -> EngineConfig:
-    mock, functions = import_module("sparkless"), import_module("sparkless.sql.functions")
+    return _imported("mock", "sparkless", classes="sparkless", errors="sparkless.sql.utils")
+
+
+def _imported(name: str, package: str, *, classes: str, errors: str) -> EngineConfig:
+    """Read an engine from a package laid out like PySpark, but for the two modules named."""
+    sql, functions = import_module(classes), import_module(f"{package}.sql.functions")
     return EngineConfig(
         functions=functions,
-        types=import_module("sparkless.sql.types"),
-        analysis_exception=import_module("sparkless.sql.utils").AnalysisException,
-        window=mock.Window,
+        types=import_module(f"{package}.sql.types"),
+        analysis_exception=import_module(errors).AnalysisException,
+        window=sql.Window,
         desc=functions.desc,
-        engine_name="mock",
-        dataframe_cls=mock.DataFrame,
-        spark_session_cls=mock.SparkSession,
-        column_cls=mock.Column,
+        engine_name=name,
+        dataframe_cls=sql.DataFrame,
+        spark_session_cls=sql.SparkSession,
+        column_cls=sql.Column,
     )
