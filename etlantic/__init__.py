@@ -46,6 +46,7 @@ from etlantic.graph import (
     WriteIntent,
     WriteMode,
 )
+from etlantic.io_policy import SafeIoPolicy
 from etlantic.plan import (
     Cancellation,
     DatasetBinding,
@@ -56,6 +57,7 @@ from etlantic.plan import (
     RunIntent,
     RunRequest,
     RunSelection,
+    SecurityScope,
 )
 from etlantic.results import (
     ArtifactKey,
@@ -132,7 +134,9 @@ __all__ = [
     "RunInterrupted",
     "RunRequest",
     "RunSelection",
+    "SafeIoPolicy",
     "Secret",
+    "SecurityScope",
     "Severity",
     "Sink",
     "Source",

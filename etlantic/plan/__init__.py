@@ -18,6 +18,7 @@ from etlantic.plan.model import (
 )
 from etlantic.plan.plan import PipelinePlan
 from etlantic.plan.request import MaterializationPolicy, RunIntent, RunRequest
+from etlantic.plan.scope import SecurityScope
 from etlantic.plan.selection import RunSelection, SelectionKind
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "RunIntent",
     "RunRequest",
     "RunSelection",
+    "SecurityScope",
     "SelectionKind",
     "Span",
     "Unit",

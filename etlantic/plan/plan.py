@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from etlantic.diagnostics import Diagnostic
 from etlantic.plan.explain import Explanation, explain
 from etlantic.plan.model import PlannedNode, Unit
 from etlantic.plan.request import RunIntent
+from etlantic.plan.scope import SecurityScope
 
 FORMAT = "etlantic.plan/1"
 
@@ -23,6 +24,7 @@ class PipelinePlan:
     format: str = FORMAT
     pipeline: str
     profile: str
+    scope: SecurityScope = field(default_factory=SecurityScope)
     intent: RunIntent
     writes: bool
     """False for a run that may store nothing."""

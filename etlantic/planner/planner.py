@@ -49,6 +49,7 @@ def compile_graph(
     plan = PipelinePlan(
         pipeline=graph.name,
         profile=profile.name,
+        scope=profile.scope,
         intent=request.intent,
         writes=request.writes,
         nodes=nodes,

@@ -10,7 +10,7 @@ from typing import Any
 from etlantic import serialization
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, FailureKind, Severity
 from etlantic.graph import Persistence, WriteMode
-from etlantic.plan import DatasetBinding, RunIntent, Span
+from etlantic.plan import DatasetBinding, RunIntent, SecurityScope, Span
 
 FORMAT = "etlantic.result/1"
 
@@ -47,6 +47,7 @@ class ArtifactKey:
     run_id: str
     step_id: str
     output_name: str
+    scope: SecurityScope = field(default_factory=SecurityScope)
 
 
 @dataclass(frozen=True, slots=True)

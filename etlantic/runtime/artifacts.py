@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 
-from etlantic.diagnostics import Code, warning
+from etlantic.diagnostics import Code, fault, warning
 from etlantic.graph import OutputRef, Persistence, WriteIntent
 from etlantic.results import ArtifactResult
 from etlantic.runtime.commit import Commit
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.provenance import cache_key
-from etlantic.sdk import Engine, Frame, Profile, Storage, resolve_asset
+from etlantic.sdk import Engine, Frame, Profile, Storage
 
 FORMAT = "etlantic.artifact/1"
 
@@ -20,12 +22,17 @@ class ArtifactStore:
     """The manifest is written last, and names the very file that it vouches for."""
 
     def __init__(self, profile: Profile) -> None:
-        self._folder = Path(profile.artifacts or "")
+        self._folder = Path(profile.artifacts or "").expanduser()
+        self._policy = profile.io_policy
+        self._scope = profile.scope
 
     def find(self, key: str, engine: Engine) -> Storage | None:
-        storage, manifest = self._storage(key), self._folder / f"{key}.json"
-        intact = manifest.is_file() and manifest.read_bytes() == self._manifest(key, engine)
-        return storage if intact else None
+        """None if it is absent or damaged. One that belongs to another scope is an error."""
+        storage, stored = self._storage(key), self._stored_manifest(key)
+        if stored.get("scope", asdict(self._scope)) != asdict(self._scope):
+            message = f"The artifact {key} in {self._folder} was not made for {self._scope}."
+            raise fault(Code.SCOPE_MISMATCH, message, "Find out how it got there, and remove it.")
+        return storage if stored and stored == self._manifest(key, engine) else None
 
     def keep(self, run: RunContext, node: str, key: str, frame: Frame) -> Frame:
         storage = self._storage(key)
@@ -33,15 +40,35 @@ class ArtifactStore:
         commit = Commit(run, node, storage, storage.open(run.engine), WriteIntent.replace())
         commit.send(frame, run.new_record(node))
         commit.confirm()
-        (self._folder / f"{key}.json").write_bytes(self._manifest(key, run.engine))
+        manifest = json.dumps(self._manifest(key, run.engine))
+        self._policy.write_text(self._folder / f"{key}.json", manifest)
         return storage.read(run.engine)
 
     def _storage(self, key: str) -> Storage:
-        return resolve_asset(self._folder / f"{key}.parquet")
+        from etlantic.storage import Parquet  # Needs pyarrow.
 
-    def _manifest(self, key: str, engine: Engine) -> bytes:
-        facts = {"format": FORMAT, "key": key, "file": self._storage(key).version(engine)}
-        return json.dumps(facts).encode()
+        return Parquet(self._data(key))
+
+    def _data(self, key: str) -> Path:
+        return self._policy.approve(self._folder / f"{key}.parquet")
+
+    def _stored_manifest(self, key: str) -> dict[str, object]:
+        path = self._folder / f"{key}.json"
+        if not self._policy.approve(path).exists():
+            return {}
+        try:
+            stored = json.loads(self._policy.read_bytes(path))
+        except (ValueError, RecursionError):
+            return {}
+        return stored if isinstance(stored, dict) else {}
+
+    def _manifest(self, key: str, engine: Engine) -> dict[str, object]:
+        version = self._storage(key).version(engine)
+        facts = {"format": FORMAT, "key": key, "scope": asdict(self._scope), "file": version}
+        if version and self._policy.require_digests:
+            with self._data(key).open("rb") as file:
+                facts["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+        return dict(facts)
 
 
 def persist(run: RunContext, ref: OutputRef, mode: Persistence) -> None:

@@ -65,7 +65,7 @@ class RunContext:
         return self.artifact(ref)
 
     def artifact(self, ref: OutputRef) -> ArtifactRef:
-        key = ArtifactKey(self.plan.pipeline, self.id, ref.node, ref.port)
+        key = ArtifactKey(self.plan.pipeline, self.id, ref.node, ref.port, self.plan.scope)
         return ArtifactRef(key, self.plan[ref.node].engine)
 
     def output(self, ref: OutputRef) -> Frame:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import astuple
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -43,7 +44,8 @@ def cache_key(
         if facts is None or planned.narrowed_for:
             return None
         provenance[name] = [planned.engine, facts]
-    return serialization.fingerprint([plan.pipeline, plan.profile, str(ref), provenance])
+    owner = [astuple(plan.scope), plan.pipeline, plan.profile]
+    return serialization.fingerprint([*owner, str(ref), provenance])
 
 
 def _identity(value: Any, seen: set[int]) -> Iterator[str]:

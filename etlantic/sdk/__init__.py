@@ -14,6 +14,7 @@ from etlantic.diagnostics import (
     warning,
 )
 from etlantic.graph import Column, IncrementalStrategy, WriteIntent, WriteMode, contract_of
+from etlantic.io_policy import write_atomically
 from etlantic.plan import Bound, DatasetBinding
 from etlantic.schema import Schema
 from etlantic.sdk import arrow
@@ -93,4 +94,5 @@ __all__ = [
     "schema",
     "serialization",
     "warning",
+    "write_atomically",
 ]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 from etlantic import serialization
 from etlantic.diagnostics import Code, did_you_mean, expect, fault, quoted
 from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
+from etlantic.io_policy import SafeIoPolicy
+from etlantic.plan import SecurityScope
 from etlantic.results import EventConsumer, EventKind
 from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.engine import Engine
@@ -63,11 +65,22 @@ class Profile:
     step_middleware: Sequence[StepMiddleware] = ()
     callbacks: Mapping[str, Callback] = field(default_factory=dict)
     """By event name, such as `step.failed`."""
+    security_domain: str = "default"
+    tenant: str = "default"
+    environment: str = "default"
+    """With the two above, the scope outside which no kept result is used."""
+    io_policy: SafeIoPolicy = field(default_factory=SafeIoPolicy)
+    plugin_allowlist: Collection[str] | Mapping[str, str | None] = ()
+    """The distributions whose plugins may be imported, each with an optional pin."""
 
     def __post_init__(self) -> None:
         expect("retry", self.retry, RetryPolicy, "RetryPolicy(attempts=3)")
         expect("persistence", self.persistence, PersistencePolicy, "PersistencePolicy.cache()")
         expect("history", self.history, History, "JsonLinesHistory(path)")
+        expect("io_policy", self.io_policy, SafeIoPolicy, "SafeIoPolicy(approved_roots=[...])")
+        for part, value in asdict(self.scope).items():
+            if not (isinstance(value, str) and value.strip()):
+                raise fault(Code.INVALID_ARGUMENT, f"{part} is {value!r}; it must be a name.")
         if self.concurrency < 1:
             raise fault(
                 Code.INVALID_ARGUMENT, f"concurrency is {self.concurrency}; the least is 1."
@@ -105,6 +118,10 @@ class Profile:
             "persistence": reuse,
         }
         return cls(**{**defaults, **settings})
+
+    @property
+    def scope(self) -> SecurityScope:
+        return SecurityScope(self.security_domain, self.tenant, self.environment)
 
     def engine_class(self, name: str | None = None) -> type[Engine]:
         engine: type[Engine] = load_plugin("engines", name or self.engine)
@@ -153,6 +170,7 @@ class Profile:
                 name: serialization.name_of(each) for name, each in self.resources.items()
             },
             "retry": self.retry and serialization.to_data(self.retry),
+            "io_policy": asdict(self.io_policy),
             "persistence": self.persistence and self.persistence.mode,
         }
         described = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import ClassVar
 import pyarrow as pa
 from filelock import FileLock
 
+from etlantic.io_policy import drafting
 from etlantic.schema import differences
 from etlantic.sdk import (
     Code,
@@ -131,19 +131,9 @@ class File(Storage):
         """Writers take turns, so none loses another's rows, and a killed one's draft is reused."""
         path = self.path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.draft")
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            try:
-                draft.unlink(missing_ok=True)
-                draft.touch()
-                if path.exists():
-                    shutil.copymode(path, draft)
-                yield draft
-                with draft.open("r+b") as file:
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        lock, draft = (path.with_name(f".{path.name}.{kind}") for kind in ("lock", "draft"))
+        with FileLock(lock), drafting(path, draft):
+            yield draft
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
