@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import uuid
 
@@ -52,3 +53,11 @@ def postgres():
     """One database on a real server, shared by all tests: keep to your own `schema`."""
     with postgres_server() as server:
         yield server
+
+
+@pytest.fixture
+def ctrl_c():
+    """Make SIGINT raise, as it does in a terminal. Gives the handler that this replaces."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield previous
+    signal.signal(signal.SIGINT, previous)

@@ -19,6 +19,7 @@ from etlantic.runtime.executor import Executor
 from etlantic.runtime.lifecycle import Scopes, through
 from etlantic.runtime.producers import Producers
 from etlantic.runtime.scheduler import Scheduler
+from etlantic.runtime.stopping import JobStopper, on_ctrl_c
 from etlantic.runtime.workspace import Workspace
 from etlantic.sdk import CallbackAction, Profile
 
@@ -52,6 +53,7 @@ class Run:
         self._executor = Executor(run, self._producers)
         used = {node.engine for node in plan.nodes if node.runs}
         self._jobs = {name: workspace.engine(name).jobs(run.id) for name in used}
+        self._stopper = JobStopper(self._jobs.values())
         run.journal.links = {name: jobs.link for name, jobs in self._jobs.items()}
         run.journal.consumers += [*profile.consumers, *filter(None, [profile.history]), self._react]
 
@@ -78,8 +80,7 @@ class Run:
         """Start nothing more and stop the engine's jobs. Safe to call from any thread."""
         self._context.cancellation.cancel()
         self._scheduler.stop()
-        for jobs in self._jobs.values():
-            jobs.cancel()
+        self._stopper.start()
 
     def _within(self, lifespan: Scopes) -> PipelineRunResult:
         run, profile, producers = self._context, self._context.profile, self._producers
@@ -100,7 +101,7 @@ class Run:
 
     def _schedule(self) -> PipelineRunResult:
         try:
-            with self._limits():
+            with on_ctrl_c(self.cancel), self._limits():
                 self._scheduler.run()
         except BaseException as error:
             self.cancel()
@@ -155,6 +156,7 @@ class Run:
     def _finish(self) -> PipelineRunResult:
         run = self._context
         self._scheduler.join()
+        self._stopper.end()
         if run.cancellation.cancelled:
             self._executor.wind_up()
         self._executor.completion.seal()

@@ -1,5 +1,6 @@
 """A failed step names its cause and the user's line, and costs no table."""
 
+import contextlib
 import inspect
 import os
 import signal
@@ -160,25 +161,34 @@ def test_ctrl_c_in_a_transform_leaves_a_report(spark, schema):
     assert "stopped before 'totals'" in report.errors[0]
 
 
-def test_ctrl_c_cancels_the_running_job_and_keeps_the_table(spark, schema, table):
+@pytest.mark.parametrize("handler", ["Python's", "the session's"])
+@pytest.mark.parametrize("moment", ["before the job", "during the job"])
+def test_ctrl_c_cancels_the_job_and_keeps_the_table(spark, schema, table, ctrl_c, handler, moment):
+    if handler == "the session's" and callable(ctrl_c):  # Classic Spark installs its own.
+        signal.signal(signal.SIGINT, ctrl_c)
     table("totals").create(frame(spark, [7], "n bigint"))
-    alarm = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
 
     def endless(spark, silvers):
-        alarm.start()
+        if moment == "during the job":
+            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        else:
+            with contextlib.suppress(KeyboardInterrupt):  # As Python does in a finalizer.
+                signal.raise_signal(signal.SIGINT)
         return spark.range(0, 10**13, 1, 1).selectExpr("max(xxhash64(id)) AS n")
 
     builder = builder_for(spark, schema)
     builder.with_silver_rules(name="old", table_name="totals", rules={"n": []})
-    pipeline, started = with_gold(builder, transform=endless), time.monotonic()
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            pipeline.run_initial_load()
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    pipeline = with_gold(builder, transform=endless)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.run_initial_load()
+
     assert pipeline.last_report.status is PipelineStatus.CANCELLED
     assert rows(spark, f"{schema}.totals") == [(7,)]
-    idle = time.process_time()
-    time.sleep(0.5)
-    assert time.process_time() - idle < 0.3, f"Still computing {time.monotonic() - started}s on"
+    assert any(is_idle() for _ in range(150)), "The job is still computing."
+
+
+def is_idle():
+    """The embedded engine computes in this process."""
+    before = time.process_time()
+    time.sleep(0.2)
+    return time.process_time() - before < 0.03

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 import threading
 import time
 
@@ -121,6 +122,38 @@ def test_an_interrupt_is_raised_with_the_result():
         chain(failing(KeyboardInterrupt())).run()
     statuses = [step.status for step in interrupt.value.result.steps]
     assert statuses == [Status.SUCCEEDED, Status.CANCELLED, Status.CANCELLED]
+
+
+@pytest.mark.parametrize("replacement", [None, ConnectionError("lost")])
+def test_ctrl_c_stops_the_run_even_if_a_library_drops_or_replaces_it(ctrl_c, replacement):
+    def careless(rows):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            if replacement:
+                raise replacement from None
+        return rows
+
+    bench = on_this_thread(careless, retry=QUICKLY)
+    with pytest.raises(RunInterrupted) as interrupt:
+        bench.run()
+
+    result = interrupt.value.result
+    assert (result.status, result["work"].attempts, bench.out.rows()) == (Status.CANCELLED, 1, [])
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_programs_own_handler_may_let_the_run_go_on(ctrl_c):
+    heard = []
+    signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    bench = on_this_thread(lambda rows: signal.raise_signal(signal.SIGINT) or rows)
+    bench.ok()
+    assert (heard, ids(bench.out)) == ([True], [1, 2])
+
+
+def on_this_thread(function, **options):
+    nodes = source(), step("work", "raw", function, **options), sink("out", "work")
+    return Bench(*nodes, concurrency=1)
 
 
 def test_async_steps_run_under_a_running_loop_and_share_it_under_arun():
