@@ -19,7 +19,10 @@ _BY_CLASS = {Decimal: "decimal(38,9)", datetime: "timestamp_ntz"}
 
 
 def define(
-    interface: Interface, function: Callable[..., Any], location: SourceLocation | None
+    interface: Interface,
+    function: Callable[..., Any],
+    location: SourceLocation | None,
+    accepts_nondeterminism: bool,
 ) -> Portable:
     declared = interface.parameters
     return Portable(
@@ -32,6 +35,7 @@ def define(
             n: found.default for n, found in declared.items() if found.default is not REQUIRED
         },
         location=location,
+        accepts_nondeterminism=accepts_nondeterminism,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, overload
 
 from etlantic.authoring.declarations import Declaration
 from etlantic.authoring.interface import Interface, read_interface
@@ -38,7 +38,7 @@ class Transformation:
     """
 
     _implementations: ClassVar[dict[str, Callable[..., Any]]] = {}
-    _definition: ClassVar[tuple[Callable[..., Any], SourceLocation | None] | None] = None
+    _definition: ClassVar[tuple[Callable[..., Any], SourceLocation | None, bool] | None] = None
     _portable: ClassVar[Portable | None] = None
     _interface: ClassVar[Interface | None] = None
     _location: ClassVar[SourceLocation | None] = None
@@ -71,14 +71,27 @@ class Transformation:
 
         return register
 
+    @overload
     @classmethod
-    def portable(cls, function: F) -> F:
+    def portable(cls, function: F) -> F: ...
+
+    @overload
+    @classmethod
+    def portable(cls, *, nondeterministic: bool) -> Callable[[F], F]: ...
+
+    @classmethod
+    def portable(cls, function: F | None = None, *, nondeterministic: bool = False) -> Any:
         """Register one definition for every engine.
 
         It takes symbolic inputs and parameters as keywords, and runs only to build a plan.
+        `nondeterministic` accepts that the engine picks rows, as for a limit with no order.
         """
-        cls._definition, cls._portable = (function, caller_location()), None
-        return function
+
+        def register(function: F) -> F:
+            cls._definition, cls._portable = (function, caller_location(), nondeterministic), None
+            return function
+
+        return register if function is None else register(function)
 
     @classmethod
     def to_transform_plan(cls) -> dict[str, Any]:

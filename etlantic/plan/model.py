@@ -102,6 +102,7 @@ class PlannedPortable:
     lazy: bool = True
     region: tuple[str, ...] = ()
     """The steps, this one included, that form one query."""
+    compiler_fingerprint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, quoted
+from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity, quoted
 from etlantic.graph import Step
 from etlantic.plan import PlannedNode, PlannedPortable
 from etlantic.sdk import Profile
@@ -37,10 +37,20 @@ def choose(step: Step, engine: str, profile: Profile) -> Choice:
         return Choice(faults=error.diagnostics)
     if isinstance(planned, PlannedPortable):
         why = f"'{step.name}' runs portably, as it has no implementation for {engine}."
-        return Choice(planned, why if policy == "native" else None)
+        warnings = _unaccepted(step.portable, step) if planned.nondeterminism else ()
+        return Choice(planned, why if policy == "native" else None, tuple(warnings))
     if has_native and policy == "prefer":
         return Choice(fallback=f"'{step.name}' runs its native implementation. {planned.message}")
     return Choice(faults=(replace(planned, hint=_NO_FALLBACK) if has_native else planned,))
+
+
+def _unaccepted(definition: Portable, step: Step) -> Iterator[Diagnostic]:
+    program = definition.program(values=step.parameters)
+    hint = "Sort first, or accept this with .portable(nondeterministic=True)."
+    for choice in () if program.accepts_nondeterminism else program.free_choices:
+        message = f"'{step.name}' can give other rows on another run: {choice}."
+        where = definition.location
+        yield Diagnostic(Code.NONDETERMINISTIC, message, Severity.WARNING, None, where, hint)
 
 
 def _lacking(step: Step, engine: str, policy: str) -> list[Diagnostic]:
@@ -67,7 +77,9 @@ def _compiled(
     if supported is None:
         message = f"The {engine} engine has no portable compiler for this profile."
         return Diagnostic(Code.UNSUPPORTED_OPERATION, message)
-    planned = PlannedPortable(supported.name, lazy=supported.lazy)
+    planned = PlannedPortable(
+        supported.name, lazy=supported.lazy, compiler_fingerprint=supported.fingerprint
+    )
     if program is None:
         return planned
     from etlantic.transform.dtcs.writer import fingerprint

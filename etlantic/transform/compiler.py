@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from etlantic.serialization import fingerprint
 from etlantic.transform import relations as rel
 from etlantic.transform.expr import Expr
 from etlantic.transform.relations import Relation
@@ -30,6 +31,11 @@ class Capabilities:
     full_join_needs_key: bool = False
     lazy: bool = True
     """Whether adjacent steps become one query."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever what the compiler claims does."""
+        return fingerprint(asdict(self) | {"operations": sorted(self.operations)})
 
 
 class Compiler(ABC, Generic[T]):

@@ -70,6 +70,7 @@ class Portable:
     outputs: Mapping[str, Shape | None] = field(default_factory=lambda: {"result": None})
     defaults: Mapping[str, object] = field(default_factory=dict, repr=False)
     location: SourceLocation | None = field(default_factory=caller_location)
+    accepts_nondeterminism: bool = False
     _programs: dict[object, Program] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -183,7 +184,7 @@ class Portable:
         except DiagnosticError as error:
             moved = (replace(found, location=self.location) for found in error.diagnostics)
             raise DiagnosticError(*moved) from error
-        return Program(self.name, inputs, parameters, outputs)
+        return Program(self.name, inputs, parameters, outputs, self.accepts_nondeterminism)
 
     def _ports(self, returned: object) -> dict[str, FrameExpr]:
         single = len(self.outputs) == 1 and not isinstance(returned, Mapping)

@@ -23,6 +23,7 @@ class Program:
     parameters: Mapping[str, str]
     """Their types. A plan never holds their values."""
     outputs: Mapping[str, Relation]
+    accepts_nondeterminism: bool = False
 
     @cached_property
     def relations(self) -> list[Relation]:
@@ -58,9 +59,15 @@ class Program:
     @cached_property
     def nondeterminism(self) -> tuple[str, ...]:
         """Why the same input can give other rows on another run or engine."""
-        return tuple(dict.fromkeys(self._nondeterminism()))
+        clock = ["the current time is the start of the run"] if "now" in self.operations else []
+        return (*self.free_choices, *clock)
 
-    def _nondeterminism(self) -> Iterator[str]:
+    @cached_property
+    def free_choices(self) -> tuple[str, ...]:
+        """Where the engine picks which rows to keep."""
+        return tuple(dict.fromkeys(self._free_choices()))
+
+    def _free_choices(self) -> Iterator[str]:
         for relation in self.relations:
             if relation in self.ordered:
                 continue
@@ -68,5 +75,3 @@ class Program:
                 yield "limit() without orderBy() keeps any rows"
             if isinstance(relation, rel.Deduplicate) and not relation.whole_rows:
                 yield "dropDuplicates() without orderBy() keeps any row of a key"
-        if "now" in self.operations:
-            yield "the current time is the start of the run"

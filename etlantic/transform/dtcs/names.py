@@ -6,6 +6,7 @@ from etlantic.schema import INTEGERS, is_numeric
 from etlantic.transform import types
 
 IDENTITY = "dtcs.transform-plan/2"
+ACCEPTS_NONDETERMINISM = "acceptsNondeterminism"
 EXACT_TYPE = "etlantic:type"
 """DTCS has one integer, one decimal and one datetime, so exact types go beside them."""
 EXACT_VALUE = "etlantic:value"

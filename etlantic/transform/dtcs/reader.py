@@ -44,7 +44,11 @@ class TransformPlan:
             for name, found in (self.document.get("parameters") or {}).items()
         }
         outputs = dict.fromkeys(self.document.get("outputs") or ())
-        return Portable(self._build, self.document["transformation"], inputs, parameters, outputs)
+        accepts = self._extension.get(names.ACCEPTS_NONDETERMINISM) is True
+        name = self.document["transformation"]
+        return Portable(
+            self._build, name, inputs, parameters, outputs, accepts_nondeterminism=accepts
+        )
 
     @property
     def _extension(self) -> Mapping[str, Any]:

@@ -62,12 +62,14 @@ def write(program: Program) -> Document:
 
 def _export(program: Program, nodes: list[Any], dependencies: list[Any]) -> Document:
     outputs = {port: relation.schema for port, relation in program.outputs.items()}
-    extension = {
+    extension: Document = {
         "format": names.FORMAT,
         "profiles": list(program.profiles),
         "nondeterminism": list(program.nondeterminism),
         "inputTypes": {port: list(schema.values()) for port, schema in program.inputs.items()},
     }
+    if program.accepts_nondeterminism:
+        extension[names.ACCEPTS_NONDETERMINISM] = True
     working = {
         "identity": {
             "dtcsVersion": "3.0.0",

@@ -19,7 +19,7 @@ from etlantic import (
     Transformation,
 )
 from etlantic.storage import Memory
-from etlantic.transform import Window
+from etlantic.transform import Window, read_transform_plan
 from etlantic.transform import functions as F
 
 pytestmark = pytest.mark.only("embedded")
@@ -30,14 +30,14 @@ class Person(Data):
     age: int
 
 
-def pipeline_of(function, native=None):
+def pipeline_of(function, native=None, **options):
     class Step(Transformation):
         t: Input[Person]
         least: Parameter[int] = 18
         result: Output[Person]
 
     if function:
-        Step.portable(function)
+        Step.portable(**options)(function) if options else Step.portable(function)
     if native:
         Step.implementation("polars")(native)
 
@@ -158,6 +158,36 @@ def test_the_plan_shows_the_compiler_fusion_and_nondeterminism():
     assert type(plan).from_json(plan.to_json()) == plan
     ordered = pipeline_of(lambda t, least: t.orderBy("name").dropDuplicates(["age"]).limit(1))
     assert ordered.plan(profile=profile())["step"].portable.nondeterminism == ()
+
+
+def test_rows_that_the_engine_picks_are_refused_by_a_strict_profile_until_accepted():
+    def any_two(t, least):
+        return t.limit(2)
+
+    strict = Profile.testing(assets=profile().assets)
+    warned = pipeline_of(any_two).validate(profile())
+    assert warned.valid
+    assert {found.code for found in warned.diagnostics} == {Code.NONDETERMINISTIC}
+    assert not pipeline_of(any_two).validate(strict).valid
+    assert pipeline_of(any_two, nondeterministic=True).validate(strict).diagnostics == ()
+
+    dated = pipeline_of(lambda t, least: t.filter(F.year(F.current_date()) > F.col("age")))
+    assert dated.validate(strict).diagnostics == ()
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_stored_plan_remembers_whether_it_accepts_nondeterminism(accepted):
+    graph = pipeline_of(lambda t, least: t.limit(2), nondeterministic=accepted).graph
+    stored = read_transform_plan(graph["step"].portable.to_transform_plan())
+    assert stored.definition.accepts_nondeterminism is accepted
+
+
+def test_the_plan_fingerprints_what_each_compiler_claims():
+    def fingerprint(engine):
+        chosen = Profile(engine=engine, assets=profile().assets)
+        return pipeline_of(keep).plan(chosen)["step"].portable.compiler_fingerprint
+
+    assert fingerprint("polars") == fingerprint("polars") != fingerprint("pandas")
 
 
 def keep(t, least):
