@@ -16,7 +16,7 @@ from etlantic.authoring import (
     Transformation,
     Unique,
 )
-from etlantic.config import load_profile
+from etlantic.config import load_profile, save_profile
 from etlantic.diagnostics import (
     Code,
     Diagnostic,
@@ -161,6 +161,7 @@ __all__ = [
     "load_contracts",
     "load_pipeline",
     "load_profile",
+    "save_profile",
     "stable_order",
     "to_documents",
     "trends",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -9,12 +10,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from etlantic.diagnostics import Code, DiagnosticError, did_you_mean, fault, quoted
-from etlantic.graph import RetryPolicy
+from etlantic.diagnostics import (
+    Code,
+    DiagnosticError,
+    did_you_mean,
+    fault,
+    is_secret_name,
+    keep_secret,
+    quoted,
+)
+from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
+from etlantic.io_policy import Place, SafeIoPolicy
+from etlantic.plugins import OUR_DISTRIBUTION
 from etlantic.sdk import Profile
 from etlantic.targets import load_target
 
 FILE_NAME = "etlantic.toml"
+FORMAT = "etlantic.settings/1"
+_MOST_BYTES = 2**20
 _TEMPLATES: Mapping[str, Callable[..., Profile]] = {
     "local": Profile.development,
     "development": Profile.development,
@@ -35,6 +48,14 @@ _SETTINGS: Mapping[str, type | tuple[type, ...]] = {
     "portable_transform_policy": str,
     "artifacts": str,
     "history": str,
+    "persistence": str,
+    "security_mode": str,
+    "security_domain": str,
+    "tenant": str,
+    "environment": str,
+    "plugin_allowlist": (list, dict),
+    "require_plugin_probe": bool,
+    "io_policy": dict,
 }
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -45,12 +66,20 @@ def find_config() -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def load_profile(name: str) -> Profile:
-    """The profile of that name in `etlantic.toml`, or else the built-in one."""
+def load_profile(name: Place, io_policy: SafeIoPolicy | None = None) -> Profile:
+    """The profile of that name in `etlantic.toml`, or else the built-in one.
+
+    A name that ends in `.json` is a file that `save_profile` wrote.
+    """
+    name, policy = os.fspath(name), io_policy or _ambient_policy()
+    if name.lower().endswith(".json"):
+        return _saved_profile(Path(name).absolute(), policy)
     path = find_config()
-    profiles = _profiles_in(path) if path else {}
+    profiles = _profiles_in(path, policy) if path else {}
     if path and name in profiles:
         return _Section(path, name).build(profiles[name])
+    if name == "production":  # It has nowhere to say more, so it trusts only our own plugins.
+        return Profile.production(plugin_allowlist=[OUR_DISTRIBUTION])
     if name in _TEMPLATES:
         return _TEMPLATES[name](name=name)
     known = list(dict.fromkeys([*profiles, *_TEMPLATES]))
@@ -59,13 +88,38 @@ def load_profile(name: str) -> Profile:
     raise fault(Code.UNKNOWN_PROFILE, f"There is no profile '{name}' {where}.", hint)
 
 
-def _profiles_in(path: Path) -> dict[str, Any]:
+def save_profile(profile: Profile, path: Place, io_policy: SafeIoPolicy | None = None) -> str:
+    """Write a profile that holds no code and no secret as JSON, and give the file's SHA-256."""
+    from etlantic.settings import settings_of
+
+    document = {"format": FORMAT, "name": profile.name, "settings": settings_of(profile)}
+    return (io_policy or profile.io_policy).write_text(path, json.dumps(document, indent=2) + "\n")
+
+
+def _ambient_policy() -> SafeIoPolicy:
+    """A file cannot set the policy that it is itself read under, so the environment does."""
+    roots = os.environ.get("ETLANTIC_APPROVED_ROOTS", "").split(os.pathsep)
+    return SafeIoPolicy(approved_roots=list(filter(None, roots)), max_bytes=_MOST_BYTES)
+
+
+def _parsed(path: Path, parse: Callable[[str], Any], policy: SafeIoPolicy) -> Any:
+    try:
+        return parse(policy.read_bytes(path).decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise fault(Code.BAD_CONFIGURATION, f"{path} cannot be read: {error}.") from error
+
+
+def _saved_profile(path: Path, policy: SafeIoPolicy) -> Profile:
+    match _parsed(path, json.loads, policy):
+        case {"format": found, "name": str(name), "settings": settings} if found == FORMAT:
+            return _Section(path, name).build(settings)
+    raise fault(Code.BAD_CONFIGURATION, f"{path} is not a profile in the format '{FORMAT}'.")
+
+
+def _profiles_in(path: Path, policy: SafeIoPolicy) -> dict[str, Any]:
     import tomllib
 
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise fault(Code.BAD_CONFIGURATION, f"{path} cannot be read: {error}.") from error
+    document = _parsed(path, tomllib.loads, policy)
     profiles = document.pop("profiles", {})
     if document or not isinstance(profiles, dict):
         message = f"{path} has {quoted(document or ['profiles'])} outside a profile."
@@ -87,7 +141,7 @@ class _Section:
         template = settings.pop("template", self._name if self._name in _TEMPLATES else "local")
         try:
             return self._template(template)(name=self._name, **self._objects(settings))
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             raise self._fault(f"has a setting of the wrong kind: {error}") from error
 
     def _check(self, key: str, value: object) -> None:
@@ -116,10 +170,16 @@ class _Section:
         makers: dict[str, Callable[[Any], object]] = {
             "assets": lambda assets: {name: self._located(one) for name, one in assets.items()},
             "retry": lambda policy: RetryPolicy(**policy),
+            "persistence": lambda mode: PersistencePolicy(Persistence(mode)),
+            "io_policy": lambda policy: self._io_policy(**policy),
             "artifacts": self._located,
             "history": lambda path: JsonLinesHistory(self._located(path)),
         }
         return {key: makers[key](one) if key in makers else one for key, one in settings.items()}
+
+    def _io_policy(self, approved_roots: Any = (), **settings: Any) -> SafeIoPolicy:
+        roots = [approved_roots] if isinstance(approved_roots, str) else approved_roots
+        return SafeIoPolicy(approved_roots=list(map(self._located, roots)), **settings)
 
     def _located(self, place: object) -> str:
         """A relative path starts at the configuration file, wherever the command is run."""
@@ -130,12 +190,15 @@ class _Section:
     def _expand(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: self._expand(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(self._expand, value))
         return _VARIABLE.sub(self._variable, value) if isinstance(value, str) else value
 
     def _variable(self, found: re.Match[str]) -> str:
         if found[1] not in os.environ:
             raise self._fault(f"needs the environment variable {found[1]}, which is not set")
-        return os.environ[found[1]]
+        value = os.environ[found[1]]
+        return keep_secret(value) if is_secret_name(found[1]) else value
 
     def _fault(self, what: str, hint: str | None = None) -> DiagnosticError:
         message = f"Profile '{self._name}' in {self._path} {what}."

@@ -6,11 +6,12 @@ import click
 
 from etlantic.cli.documents import diff, generate
 from etlantic.cli.history import history
+from etlantic.cli.manifest import manifest
 from etlantic.cli.pipelines import plan, run, validate
 
 
 @click.group(
-    commands=[validate, plan, run, history, generate, diff],
+    commands=[validate, plan, run, history, generate, diff, manifest],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sparkforge-etlantic")

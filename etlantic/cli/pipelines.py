@@ -16,6 +16,7 @@ from etlantic.cli.output import FAILED, WRONG_USE, Output, report_data
 from etlantic.cli.progress import progress
 from etlantic.cli.sarif import sarif
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity
+from etlantic.io_policy import SafeIoPolicy
 from etlantic.results import PipelineRunResult, RunInterrupted
 from etlantic.results.summary import HEADINGS, headline, row_of
 
@@ -35,10 +36,10 @@ def validate(as_json: bool, sarif_file: Path | None, **flags: Any) -> None:
         try:
             job = job_of(flags)
         except DiagnosticError as error:
-            _write_sarif(sarif_file, error.diagnostics)
+            _write_sarif(sarif_file, error.diagnostics, SafeIoPolicy())
             raise
         report = job.pipeline.validate(job.profile, job.request)
-        _write_sarif(sarif_file, report.diagnostics)
+        _write_sarif(sarif_file, report.diagnostics, job.profile.io_policy)
     if as_json:
         output.json(report_data(report.diagnostics))
     else:
@@ -91,9 +92,11 @@ def run(as_json: bool, quiet: bool, **flags: Any) -> None:
     raise SystemExit(0 if result.success else FAILED)
 
 
-def _write_sarif(path: Path | None, diagnostics: Sequence[Diagnostic]) -> None:
+def _write_sarif(
+    path: Path | None, diagnostics: Sequence[Diagnostic], policy: SafeIoPolicy
+) -> None:
     if path:
-        path.write_text(json.dumps(sarif(diagnostics), indent=2) + "\n", encoding="utf-8")
+        policy.write_text(path, json.dumps(sarif(diagnostics), indent=2) + "\n")
 
 
 def show_result(output: Output, result: PipelineRunResult) -> None:

@@ -1,4 +1,4 @@
-"""The phases of validation, in order. A code belongs to one, by its letters."""
+"""The phases of validation, in order. A code belongs to one, by how it starts."""
 
 from enum import StrEnum
 from string import digits
@@ -10,18 +10,26 @@ class Phase(StrEnum):
     GRAPH = "graph"
     COMPATIBILITY = "compatibility"
     PORTABLE_EXPRESSION = "portable_expression"
+    PLUGIN_DISCOVERY = "plugin_discovery"
+    PLUGIN_TRUST = "plugin_trust"
     PROFILE = "profile"
     CAPABILITY = "capability"
     RUNTIME = "runtime"
 
     @classmethod
     def of(cls, code: str) -> "Phase":
-        about_stored_data = code.startswith("PMDATA9")
-        return (
-            cls.RUNTIME if about_stored_data else _BY_LETTERS.get(code.rstrip(digits), cls.RUNTIME)
-        )
+        ranges = (phase for start, phase in _BY_RANGE.items() if code.startswith(start))
+        return next(ranges, None) or _BY_LETTERS.get(code.rstrip(digits), cls.RUNTIME)
 
 
+_BY_RANGE = {
+    "PMDATA9": Phase.RUNTIME,
+    "PMSEC121": Phase.RUNTIME,
+    "PMSEC122": Phase.RUNTIME,
+    "PMPLUG402": Phase.PLUGIN_DISCOVERY,
+    "PMPLUG41": Phase.PLUGIN_DISCOVERY,
+    "PMPLUG42": Phase.PLUGIN_TRUST,
+}
 _BY_LETTERS = {
     "PMDEF": Phase.DEFINITION,
     "PMDATA": Phase.CONTRACT,
@@ -30,6 +38,7 @@ _BY_LETTERS = {
     "PMEXPR": Phase.PORTABLE_EXPRESSION,
     "PMXFORM": Phase.PORTABLE_EXPRESSION,
     "PMPROF": Phase.PROFILE,
+    "PMSEC": Phase.PROFILE,
     "PMPLAN": Phase.CAPABILITY,
     "PMPLUG": Phase.CAPABILITY,
 }

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from etlantic.diagnostics import Code, fault, quoted
+from etlantic.io_policy import SafeIoPolicy
 
 MANIFEST = ".etlantic-generated.json"
 FORMAT = "etlantic.generated/1"
@@ -38,7 +37,7 @@ def update(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
         if state == "stale":
             (folder / name).unlink()
         else:
-            _replace(folder / name, files[name])
+            _policy(folder).write_text(folder / name, files[name])
     _record(folder, set(files))
     return found
 
@@ -47,7 +46,7 @@ def _recorded(folder: Path) -> set[str]:
     if not (path := folder / MANIFEST).exists():
         return set()
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(_policy(folder).read_bytes(path))
         names = set(manifest["files"])
         inside = all((folder / name).resolve().is_relative_to(folder.resolve()) for name in names)
         if manifest["format"] != FORMAT or not inside:
@@ -58,13 +57,9 @@ def _recorded(folder: Path) -> set[str]:
 
 
 def _record(folder: Path, names: set[str]) -> None:
-    _replace(
-        folder / MANIFEST, json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1) + "\n"
-    )
+    text = json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1) + "\n"
+    _policy(folder).write_text(folder / MANIFEST, text)
 
 
-def _replace(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    draft.write_bytes(text.encode())
-    os.replace(draft, path)
+def _policy(folder: Path) -> SafeIoPolicy:
+    return SafeIoPolicy(approved_roots=[folder])

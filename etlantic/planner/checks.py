@@ -21,7 +21,7 @@ def check_node(node: Node, engine: str, profile: Profile) -> Iterator[Diagnostic
             yield Diagnostic(Code.UNSUPPORTED_OPERATION, message, hint=hint)
         match node:
             case Source() | Sink():
-                yield from _check_asset(node.asset, profile)
+                yield from check_asset(node.asset, profile)
             case Step():
                 yield from _check_step(node, engine, profile)
             case QualityGate():
@@ -65,15 +65,18 @@ def _check_gate(gate: QualityGate, engine: str, profile: Profile) -> Iterator[Di
                 f"{engine} cannot evaluate {quoted(sorted(unknown))} in rule '{rule.name}'.",
             )
     if asset := gate.invalid_output:
-        yield from _check_asset(asset, profile)
-        if profile.binds(asset) and WriteMode.APPEND not in profile.storage(asset).write_modes:
+        yield from (faults := list(check_asset(asset, profile)))
+        if not faults and WriteMode.APPEND not in profile.storage(asset).write_modes:
             message = f"Invalid rows cannot be appended to {profile.storage(asset).binding}."
             yield Diagnostic(Code.UNSUPPORTED_WRITE, message)
 
 
-def _check_asset(asset: str, profile: Profile) -> Iterator[Diagnostic]:
+def check_asset(asset: str, profile: Profile) -> Iterator[Diagnostic]:
     if profile.binds(asset):
-        profile.storage(asset)
+        try:
+            profile.storage(asset)
+        except DiagnosticError as error:
+            yield from error.diagnostics
         return
     yield Diagnostic(
         Code.UNBOUND_ASSET,

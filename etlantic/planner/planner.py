@@ -63,6 +63,10 @@ def compile_graph(
 def _prepare(
     graph: Graph, profile: Profile, request: RunRequest, at_hand: AtHand
 ) -> tuple[Resolver | None, list[Diagnostic]]:
+    try:
+        profile.plugin_trust.check()
+    except DiagnosticError as error:  # Without plugins, only the graph itself can be checked.
+        return None, [*check_structure(graph), *error.diagnostics]
     if found := [*check_structure(graph)] or [
         *check_selection(graph, request.selection),
         *check_lanes(graph),

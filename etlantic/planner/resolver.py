@@ -35,7 +35,7 @@ from etlantic.plan import (
     RunRequest,
     SelectionKind,
 )
-from etlantic.planner.checks import check_node
+from etlantic.planner.checks import check_asset, check_node
 from etlantic.planner.implementations import choose
 from etlantic.planner.replay import Replay
 from etlantic.planner.selection import AtHand, decide
@@ -91,7 +91,7 @@ class Resolver:
         found = list(check_node(node, self.engines[node.name], self.profile))
         if isinstance(node, Sink) and node.name in self.writes and not found:
             origin = node.increment and self.graph[node.increment.of.node]
-            if not isinstance(origin, Source) or self.profile.binds(origin.asset):
+            if not isinstance(origin, Source) or not any(check_asset(origin.asset, self.profile)):
                 found += check_write(
                     self.graph, node, self.writes[node.name], self.profile, self.request
                 )

@@ -16,6 +16,7 @@ from etlantic.diagnostics import (
 from etlantic.graph import Column, IncrementalStrategy, WriteIntent, WriteMode, contract_of
 from etlantic.io_policy import write_atomically
 from etlantic.plan import Bound, DatasetBinding
+from etlantic.plugins import load_plugin
 from etlantic.schema import Schema
 from etlantic.sdk import arrow
 from etlantic.sdk.assets import Asset, resolve_asset
@@ -23,7 +24,6 @@ from etlantic.sdk.batches import Batches
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
 from etlantic.sdk.history import History, HistoryQuery
 from etlantic.sdk.lifecycle import CallbackAction, Provider, RunCall, Secret, StepCall
-from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.profile import Profile
 from etlantic.sdk.record import Position, Record, Seen, WatermarkState
 from etlantic.sdk.settling import Settling, Slice

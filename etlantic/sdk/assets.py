@@ -7,7 +7,7 @@ import re
 from typing import TypeAlias
 
 from etlantic.diagnostics import Code, fault, quoted, redact
-from etlantic.sdk.plugins import load_plugin, plugin_names
+from etlantic.plugins import ANY_INSTALLED, PluginTrust, load_plugin, plugin_names
 from etlantic.sdk.storage import Storage
 
 Asset: TypeAlias = Storage | str | os.PathLike[str]
@@ -15,7 +15,7 @@ Asset: TypeAlias = Storage | str | os.PathLike[str]
 _SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?", re.IGNORECASE)
 
 
-def resolve_asset(value: Asset) -> Storage:
+def resolve_asset(value: Asset, trust: PluginTrust = ANY_INSTALLED) -> Storage:
     """The storage that `value` names. Nothing is opened.
 
     Plugins register under the entry point group `etlantic.storage`, by URL scheme (`delta`) or
@@ -43,5 +43,5 @@ def resolve_asset(value: Asset) -> Storage:
             f"The format of '{redact(text)}' is not clear from its name.",
             f"End a file's name in one of {suffixes}, or write delta://path for a Delta table.",
         )
-    storage: Storage = load_plugin("storage", name)(text)
+    storage: Storage = load_plugin("storage", name, trust)(text)
     return storage

@@ -10,6 +10,7 @@ from datetime import datetime
 from operator import attrgetter
 
 from etlantic.diagnostics import Code, fault
+from etlantic.io_policy import SafeIoPolicy
 from etlantic.results import Event, PipelineRunResult
 
 _STARTED = attrgetter("started_at")
@@ -46,6 +47,10 @@ class History(ABC):
     @abstractmethod
     def scan(self, query: HistoryQuery) -> Iterable[PipelineRunResult]:
         """The runs that `query` asks for, in any order. Returning others too is allowed."""
+
+    def under(self, io_policy: SafeIoPolicy) -> History:
+        """This provider as a profile with that policy uses it. For those that keep local files."""
+        return self
 
     def recent(
         self,

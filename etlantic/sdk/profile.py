@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import PurePath
@@ -15,19 +15,20 @@ from etlantic.diagnostics import Code, did_you_mean, expect, fault, quoted
 from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
 from etlantic.io_policy import SafeIoPolicy
 from etlantic.plan import SecurityScope
+from etlantic.plugins import Allowlist, PluginTrust, load_plugin, plugin_names
 from etlantic.results import EventConsumer, EventKind
 from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.engine import Engine
 from etlantic.sdk.history import History
 from etlantic.sdk.lifecycle import Callback, Lifespan, Provider, RunMiddleware, StepMiddleware
-from etlantic.sdk.plugins import load_plugin
 from etlantic.sdk.storage import Staging, Storage
 
 FORMAT = "etlantic.profile/1"
 _POLICIES = {"strict": 1.0, "production": 0.99, "testing": 1.0, "development": 0.8}
-_FILE_TYPES = (".csv", ".json", ".jsonl", ".parquet")
-
-_PORTABLE_POLICIES = ("require", "prefer", "native")
+_CHOICES = {
+    "portable_transform_policy": ("require", "prefer", "native"),
+    "security_mode": ("development", "production"),
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -70,8 +71,12 @@ class Profile:
     environment: str = "default"
     """With the two above, the scope outside which no kept result is used."""
     io_policy: SafeIoPolicy = field(default_factory=SafeIoPolicy)
-    plugin_allowlist: Collection[str] | Mapping[str, str | None] = ()
+    plugin_allowlist: Allowlist = ()
     """The distributions whose plugins may be imported, each with an optional pin."""
+    require_plugin_probe: bool = False
+    """Whether each plugin is first tried in a process of its own."""
+    security_mode: str = "development"
+    """The mode "production" demands an allowlist. So does a profile of that name."""
 
     def __post_init__(self) -> None:
         expect("retry", self.retry, RetryPolicy, "RetryPolicy(attempts=3)")
@@ -85,9 +90,14 @@ class Profile:
             raise fault(
                 Code.INVALID_ARGUMENT, f"concurrency is {self.concurrency}; the least is 1."
             )
-        if (chosen := self.portable_transform_policy) not in _PORTABLE_POLICIES:
-            message = f"portable_transform_policy is {chosen!r}."
-            raise fault(Code.INVALID_ARGUMENT, message, f"Use one of {quoted(_PORTABLE_POLICIES)}.")
+        for setting, choices in _CHOICES.items():
+            if (chosen := getattr(self, setting)) not in choices:
+                hint = f"Use one of {quoted(choices)}."
+                raise fault(Code.INVALID_ARGUMENT, f"{setting} is {chosen!r}.", hint)
+        _ = self.plugin_trust  # Refuses a malformed allowlist now.
+        if self.io_policy != SafeIoPolicy():
+            object.__setattr__(self, "history", self._confined(self.history))
+            object.__setattr__(self, "consumers", tuple(map(self._confined, self.consumers)))
         for name, policy in self.policies.items():
             if not (isinstance(policy, QualityPolicy) or 0 <= policy <= 1):
                 message = f"The pass rate of policy '{name}' is {policy}; it must be from 0 to 1."
@@ -96,6 +106,9 @@ class Profile:
             if event not in tuple(EventKind):
                 hint = did_you_mean(event, EventKind) or f"Use one of {quoted(EventKind)}."
                 raise fault(Code.INVALID_ARGUMENT, f"There is no event '{event}'.", hint)
+
+    def _confined(self, given: object) -> object:
+        return given.under(self.io_policy) if isinstance(given, History) else given
 
     @classmethod
     def development(cls, **settings: Any) -> Profile:
@@ -113,6 +126,7 @@ class Profile:
         reuse = PersistencePolicy.when_reused()
         defaults = {
             "name": "production",
+            "security_mode": "production",
             "strict": True,
             "retry": RetryPolicy(),
             "persistence": reuse,
@@ -123,8 +137,13 @@ class Profile:
     def scope(self) -> SecurityScope:
         return SecurityScope(self.security_domain, self.tenant, self.environment)
 
+    @cached_property
+    def plugin_trust(self) -> PluginTrust:
+        production = "production" in (self.security_mode, self.name)
+        return PluginTrust.of(self.plugin_allowlist, production, self.require_plugin_probe)
+
     def engine_class(self, name: str | None = None) -> type[Engine]:
-        engine: type[Engine] = load_plugin("engines", name or self.engine)
+        engine: type[Engine] = load_plugin("engines", name or self.engine, self.plugin_trust)
         return engine
 
     def options_of(self, name: str | None = None) -> Mapping[str, Any]:
@@ -135,13 +154,13 @@ class Profile:
         return self.engine_class(name)(**self.options_of(name))
 
     def binds(self, asset: str) -> bool:
-        return (
-            asset in self.assets or "://" in asset or PurePath(asset).suffix.lower() in _FILE_TYPES
-        )
+        if asset in self.assets or "://" in asset:
+            return True
+        return PurePath(asset).suffix.lower() in plugin_names("storage")
 
     def storage(self, asset: str) -> Storage:
         if asset not in self._stores:
-            self._stores[asset] = resolve_asset(self.assets.get(asset, asset))
+            self._stores[asset] = resolve_asset(self.assets.get(asset, asset), self.plugin_trust)
         return self._stores[asset]
 
     def stores_in_use(self) -> list[Storage]:
@@ -162,7 +181,7 @@ class Profile:
     def to_dict(self) -> dict[str, Any]:
         """Every resolved setting as JSON data. Code appears by name, and secrets not at all."""
         resolved = {each.name: getattr(self, each.name) for each in fields(self)} | {
-            "assets": {name: str(self.storage(name).binding) for name in self.assets},
+            "assets": {name: self._place_of(name) for name in self.assets},
             "policies": {
                 name: policy.min_pass_rate for name, policy in self.quality_policies.items()
             },
@@ -170,6 +189,7 @@ class Profile:
                 name: serialization.name_of(each) for name, each in self.resources.items()
             },
             "retry": self.retry and serialization.to_data(self.retry),
+            "plugin_allowlist": [list(each) for each in self.plugin_trust.pins],
             "io_policy": asdict(self.io_policy),
             "persistence": self.persistence and self.persistence.mode,
         }
@@ -178,6 +198,12 @@ class Profile:
             for name, value in resolved.items()
         }
         return {"format": FORMAT, **described}
+
+    def _place_of(self, asset: str) -> object:
+        """As it was given, while the profile may not yet import the plugin that would say more."""
+        given, trust = self.assets[asset], self.plugin_trust
+        unresolved = trust.needs_allowlist and not trust.pins and not isinstance(given, Storage)
+        return given if unresolved else str(self.storage(asset).binding)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from etlantic import SafeIoPolicy
 from migration.options import (
     Command,
     WrongUse,
@@ -119,9 +120,9 @@ def _review(
         spark = start_session(engine, warehouse)
         signoff = review(script, spark, params=params, args=args, accepted=accepted, **settings)
     if html:
-        html.write_text(signoff.to_html(), encoding="utf-8")
+        SafeIoPolicy().write_text(html, signoff.to_html())
     if junit:
-        junit.write_text(signoff.to_junit(), encoding="utf-8")
+        SafeIoPolicy().write_text(junit, signoff.to_junit())
     if as_json:
         click.echo(json.dumps(signoff.to_dict(), indent=2))
     else:

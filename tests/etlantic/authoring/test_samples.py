@@ -90,6 +90,7 @@ def project(tmp_path):
     assets = 'assets = {raw = "in.csv", "warehouse.customers" = "out.csv"}\n'
     (tmp_path / "etlantic.toml").write_text(
         f"[profiles.local]\n{assets}[profiles.production]\n{assets}"
+        'plugin_allowlist = ["sparkforge-etlantic"]'
     )
     with chdir(tmp_path):
         yield tmp_path
@@ -305,7 +306,8 @@ def test_the_profile_templates(project, template):
         normalized = NormalizeCustomers.step(customers=raw.result, minimum_age=21)
         published = Load(input=normalized.result, asset="customers")
 
-    profile = template(engine="polars", assets={"raw": "in.csv", "customers": "out.parquet"})
+    assets = {"raw": "in.csv", "customers": "out.parquet"}
+    profile = template(engine="polars", assets=assets, plugin_allowlist=["sparkforge-etlantic"])
     Customers.validate(profile=profile).raise_for_errors()
     Customers.plan(profile=profile)
     Customers.run(profile=profile).raise_for_errors()

@@ -124,7 +124,7 @@ def test_a_file_of_something_else_is_left_alone(file):
 
 
 def test_a_folder_is_no_history_file(tmp_path):
-    with pytest.raises(DiagnosticError, match="cannot be used as a history file"):
+    with pytest.raises(DiagnosticError, match="is not a regular file"):
         JsonLinesHistory(tmp_path).append(made_run())
 
 

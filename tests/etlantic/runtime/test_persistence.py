@@ -54,7 +54,7 @@ def test_it_is_not_reused_after_any_change(tmp_path, change):
     if change == "input":
         (tmp_path / "in.csv").write_text("id\n10\n")
     if change == "profile":
-        bench.profile = replace(bench.profile, name="production")
+        bench.profile = replace(bench.profile, name="another")
     if change == "file":
         next((tmp_path / "artifacts").glob("*.parquet")).write_bytes(b"damaged")
 
