@@ -18,7 +18,13 @@ from etlantic import Graph, Pipeline, Profile, QualityGate, Rule, Sink, Source, 
 from etlantic.sdk import expr
 
 SCHEMA = {"id": "bigint", "shop": "string", "amount": "double"}
-ROUTES = [("in.parquet", "out.parquet"), ("in.csv", "out.parquet"), ("in.parquet", "delta://out")]
+ROUTES = [
+    ("in.parquet", "out.parquet"),
+    ("in.parquet", "delta://out"),
+    ("in.csv", "out.parquet"),
+    ("in.jsonl", "out.parquet"),
+]
+SCANS = {".parquet": pl.scan_parquet, ".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson}
 REPEATS = 3
 
 
@@ -27,7 +33,7 @@ def transform(rows):
 
 
 def by_hand(source, target):
-    rows = transform(pl.scan_csv(source) if source.endswith(".csv") else pl.scan_parquet(source))
+    rows = transform(SCANS[Path(source).suffix](source))
     if target.endswith(".parquet"):
         rows.sink_parquet(target)
     else:
@@ -60,6 +66,7 @@ def make(count):
     rows = pl.select(id=number, shop=shop, amount=number.hash() % 100_000 / 100)
     rows.write_parquet("in.parquet")
     rows.write_csv("in.csv")
+    rows.write_ndjson("in.jsonl")
 
 
 def main(count="5000000"):

@@ -1,5 +1,6 @@
 """Coded findings, the errors that carry them, and where in the user's code they arose."""
 
+from etlantic.diagnostics import limits
 from etlantic.diagnostics.codes import Code
 from etlantic.diagnostics.errors import (
     Diagnostic,
@@ -42,6 +43,7 @@ __all__ = [
     "is_library",
     "is_secret_name",
     "keep_secret",
+    "limits",
     "needs_extra",
     "quoted",
     "redact",

@@ -114,6 +114,12 @@ class Engine(ABC):
         """The rows that `read(columns)` streams. A lazy engine asks only for what it needs."""
         return self.from_arrow(read(list(schema)))
 
+    def scan_stored(
+        self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema
+    ) -> Frame:
+        """As `scan`, for rows that never change and cost less to read again than to hold."""
+        return self.scan(read, schema)
+
     def scan_parquet(self, path: Path) -> Frame | None:
         """A lazy frame that pushes filters and column choices into the file, if there is one."""
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -142,4 +143,6 @@ class File(Storage):
         except (OSError, ValueError, LookupError, RecursionError) as error:
             message = f"{self.path} cannot be read as {self.kind}: {str(error).rstrip('.')}."
             hint = "Save it as UTF-8." if isinstance(error, UnicodeError) else None
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                hint = "Its rows are kept in the temporary folder. Free some, or set TMPDIR."
             raise fault(Code.UNREADABLE_FILE, message, hint) from error

@@ -12,8 +12,9 @@ from typing import Any
 import pyarrow as pa
 
 from etlantic.sdk import Schema, arrow
-from etlantic.storage.rows import from_rows
-from etlantic.storage.text import TextFile
+from etlantic.storage.json_rows import JsonLineRows, JsonRows
+from etlantic.storage.reading import Reading
+from etlantic.storage.text import Pass, TextFile
 
 
 class Json(TextFile):
@@ -21,27 +22,13 @@ class Json(TextFile):
 
     kind = "json"
     _frame_text = ("[\n", ",\n", "\n]\n")
-
-    def _values(self, text: str, decoder: json.JSONDecoder) -> list[Any]:
-        values = decoder.decode(text) if text.strip() else None
-        if not isinstance(values, list):
-            raise ValueError("it must hold a list of objects, one for each row")
-        return values
-
-    def _rows(self, exact: bool = False) -> list[dict[str, Any]]:
-        decoder = json.JSONDecoder(parse_float=_Number if exact else None)
-        rows = self._values(self.path.read_text("utf-8-sig"), decoder)
-        for index, row in enumerate(rows):
-            if not isinstance(row, dict):
-                raise ValueError(f"row {index + 1:,} is not an object")
-        return rows
+    _rows = JsonRows
 
     def _names(self, expected: Schema) -> list[str]:
-        return list({key: None for row in self._rows() for key in row})
+        return self._rows(self.path, None, Reading()).keys()
 
-    def _load(self, schema: Schema | None) -> pa.Table:
-        exact = any("decimal" in type_ or "string" in type_ for type_ in (schema or {}).values())
-        return from_rows(self._rows(exact), schema, str(self.path), self._spelling)
+    def _reader(self, schema: Schema | None, reading: Reading) -> Pass:
+        return self._rows(self.path, schema, reading)
 
     def _dump(self, rows: pa.RecordBatchReader, draft: Path, extends: bool) -> int:
         start, between, end = self._frame_text
@@ -59,25 +46,7 @@ class JsonLines(Json):
 
     kind = "jsonl"
     _frame_text = ("", "\n", "\n")
-
-    def _values(self, text: str, decoder: json.JSONDecoder) -> list[Any]:
-        values = []
-        for number, line in enumerate(text.split("\n"), 1):
-            try:
-                values += [decoder.decode(line)] if line.strip() else []
-            except json.JSONDecodeError as error:
-                raise ValueError(f"{error.msg}: line {number:,} column {error.colno}") from error
-        return values
-
-
-class _Number(float):
-    """A float that remembers its digits, in case its column is a decimal or a text."""
-
-    def __init__(self, digits: str) -> None:
-        self._digits = digits
-
-    def __str__(self) -> str:
-        return self._digits
+    _rows = JsonLineRows
 
 
 def _lines(rows: pa.RecordBatchReader) -> Iterator[str]:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlantic.sdk import Code, Schema, arrow, did_you_mean, fault, quoted
-from etlantic.storage.values import Place, Spelling, parse
+from etlantic.storage.reading import Reading
+from etlantic.storage.values import Place
 
 
 def folded(name: str) -> str:
@@ -19,17 +24,26 @@ def folded(name: str) -> str:
 
 
 def respelled(found: Sequence[str], schema: Schema | None, label: str) -> list[str]:
-    """The names in `found`, spelled as in `schema`. All of those must be there."""
-    names = list(found)
+    """The names in `found`, spelled as in `schema` where it has them."""
+    others = defaultdict(list)
+    for name in found:
+        if name not in (schema or ()):
+            others[folded(name)].append(name)
+    renamed: dict[str, str] = {}
+    present = set(found)
     for wanted in schema or ():
-        if wanted not in found:
-            near = [n for n in found if folded(n) == folded(wanted) and n not in (schema or ())]
-            if len(near) > 1:
-                message = f"In {label}, each of {quoted(near)} could be the column '{wanted}'."
-                raise fault(Code.UNREADABLE_FILE, message, "Rename all but one.")
-            names = [wanted if name in near else name for name in names]
-    require_columns(names, schema, label)
-    return names
+        near = [] if wanted in present else others.pop(folded(wanted), [])
+        if len(near) > 1:
+            message = f"In {label}, each of {quoted(near)} could be the column '{wanted}'."
+            raise fault(Code.UNREADABLE_FILE, message, "Rename all but one.")
+        renamed |= dict.fromkeys(near, wanted)
+    return [renamed.get(name, name) for name in found]
+
+
+def without_empty_rows(cells: pa.Table) -> pa.Table:
+    if not all(values.null_count for values in cells.columns):
+        return cells
+    return cells.filter(reduce(pc.or_, map(pc.is_valid, cells.columns)))
 
 
 def require_columns(found: Collection[str], schema: Schema | None, label: str) -> None:
@@ -47,7 +61,7 @@ def as_table(data: Any, schema: Schema | None, label: str) -> pa.Table:
     if stray := [row for row in rows if not isinstance(row, Mapping)]:
         message = f"A row of {label} is a {type(stray[0]).__name__}; it must be a dict or a model."
         raise fault(Code.INVALID_ARGUMENT, message)
-    return from_rows(rows, schema, label, Spelling())
+    return _from_rows(rows, schema or {}, label)
 
 
 def conform(table: pa.Table, schema: Schema | None, label: str) -> pa.Table:
@@ -59,40 +73,50 @@ def conform(table: pa.Table, schema: Schema | None, label: str) -> pa.Table:
         # Giving clock readings a zone would change them. A contract judges which kind will do.
         found = arrow.from_type(table[name].type)
         if found != type_ and (found, type_) != ("timestamp_ntz", "timestamp"):
-            values = _column(table[name].to_pylist(), type_, Place(label, name), Spelling())
+            values = _whole(table[name].to_pylist(), type_, Place(label, name))
             table = table.set_column(table.column_names.index(name), name, values)
     return table
 
 
-def from_rows(
-    rows: Sequence[Mapping[str, Any]], schema: Schema | None, label: str, spelling: Spelling
-) -> pa.Table:
-    schema = schema or {}
+def _from_rows(rows: Sequence[Mapping[str, Any]], schema: Schema, label: str) -> pa.Table:
     keys = list(dict.fromkeys(key for row in rows for key in row)) if rows else list(schema)
+    names = respelled(keys, schema, label)
+    require_columns(names, schema, label)
     columns = {}
-    for key, name in zip(keys, respelled(keys, schema, label), strict=True):
+    for key, name in zip(keys, names, strict=True):
         if name in schema:
-            values = [row.get(key) for row in rows]
-            columns[name] = _column(values, schema[name], Place(label, name), spelling)
+            columns[name] = _whole([row.get(key) for row in rows], schema[name], Place(label, name))
         else:
             columns[name] = arrow.from_rows([{name: row.get(key)} for row in rows])[name]
     return arrow.table(pa.table(columns))
 
 
-def _column(values: Sequence[Any], type_: str, place: Place, spelling: Spelling) -> pa.Array:
+def _whole(values: Sequence[Any], type_: str, place: Place) -> pa.Array:
+    reading = Reading()
+    typed = column(values, type_, place, reading)
+    reading.holds()  # One block cannot overturn itself, but it can be ambiguous.
+    return typed
+
+
+def column(values: Sequence[Any], type_: str, place: Place, reading: Reading) -> pa.Array:
     target = arrow.to_type(type_)
     if pa.types.is_nested(target):
-        return _nested(values, target, place, spelling)
+        return _nested(values, target, place, reading)
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {bytes} and type_ == "binary":
         return pa.array(values, target)
     if kinds & {list, dict}:
         row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
         raise place.unreadable(row, str(values[row]), type_)
-    texts = values if kinds <= {str} else [_text(value) for value in values]
-    return parse(
-        pa.array(texts, pa.string()), type_, place, spelling if str in kinds else Spelling()
-    )
+    if kinds <= {str}:
+        return reading.parse(pa.array(values, pa.string()), type_, place)
+    # A value that is not text has no spelling, whatever that of the texts beside it.
+    others = [None if type(value) is str else _text(value) for value in values]
+    typed = _whole(others, type_, place)
+    if str not in kinds:
+        return typed
+    texts = [value if type(value) is str else None for value in values]
+    return pc.coalesce(typed, column(texts, type_, place, reading))
 
 
 def _text(value: Any) -> str | None:
@@ -101,7 +125,7 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(getattr(value, "value", value))
 
 
-def _nested(values: Sequence[Any], target: Any, place: Place, spelling: Spelling) -> pa.Array:
+def _nested(values: Sequence[Any], target: Any, place: Place, reading: Reading) -> pa.Array:
     is_map, is_struct = pa.types.is_map(target), pa.types.is_struct(target)
     shapes = Mapping if is_struct else (Mapping, list) if is_map else (list, tuple)
     for row, value in enumerate(values):
@@ -109,18 +133,21 @@ def _nested(values: Sequence[Any], target: Any, place: Place, spelling: Spelling
             raise place.unreadable(row, str(value), arrow.from_type(target))
     mask = pa.array([value is None for value in values], pa.bool_())
 
-    def inner(items: Sequence[Any], type_: pa.DataType, at: Place) -> pa.Array:
-        return _column(items, arrow.from_type(type_), at, spelling)
+    def inner(items: Sequence[Any], field: pa.Field, at: Place) -> pa.Array:
+        at = replace(at, path=(*at.path, field.name))
+        return column(items, arrow.from_type(field.type), at, reading)
 
     if is_struct:
-        fields = [inner([(v or {}).get(f.name) for v in values], f.type, place) for f in target]
+        fields = [inner([(v or {}).get(f.name) for v in values], f, place) for f in target]
         return pa.StructArray.from_arrays(fields, fields=list(target), mask=mask)
     groups = [list(v.items() if isinstance(v, Mapping) else v or ()) for v in values]
     offsets = pa.array(accumulate(map(len, groups), initial=0), pa.int32())
     items = [item for group in groups for item in group]
     within = place.at([row for row, group in enumerate(groups) for _ in group])
     if not is_map:
-        return pa.ListArray.from_arrays(offsets, inner(items, target.value_type, within), mask=mask)
-    keys = inner([key for key, _ in items], target.key_type, within)
-    held = inner([value for _, value in items], target.item_type, within)
+        return pa.ListArray.from_arrays(
+            offsets, inner(items, target.value_field, within), mask=mask
+        )
+    keys = inner([key for key, _ in items], target.key_field, within)
+    held = inner([value for _, value in items], target.item_field, within)
     return pa.MapArray.from_arrays(offsets, keys, held, mask=mask)

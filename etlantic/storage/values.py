@@ -1,8 +1,4 @@
-"""Text as typed values.
-
-Standard spellings convert in one Arrow call. Any other column is read under each convention
-that people use, and is taken only if all that can read it agree.
-"""
+"""The ways in which people spell numbers, dates and truth values."""
 
 from __future__ import annotations
 
@@ -13,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -25,8 +21,10 @@ from etlantic.sdk import Code, arrow, fault
 
 Reader: TypeAlias = Callable[[str], object]
 """Raises ValueError or ArithmeticError for text that it cannot read."""
+Convention: TypeAlias = Callable[[pa.Array], pa.Array]
+"""Gives the values of texts, up to the first that it cannot read."""
 
-_NULLS = {"", "na", "n/a", "#n/a", "null", "none", "\\n"}
+_NULLS = ("", "na", "n/a", "#n/a", "null", "none", "\\n")
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
@@ -35,14 +33,6 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")
-_INFERRED = {
-    "bigint": r"^(0|-?[1-9]\d*)$",
-    "double": r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?$",
-    "boolean": r"^(?i:true|false)$",
-    "date": r"^\d{4}-",
-    "timestamp_ntz": r"^\d{4}-",
-    "timestamp": r"^\d{4}-",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +53,10 @@ class Place:
 
     label: str
     column: str
+    above: int = 0
+    """How many rows came in earlier blocks."""
+    path: tuple[str, ...] = ()
+    """The way to the values within a nested column."""
     rows: Sequence[int] | None = None
     """The row of each value, if the values are the items of lists."""
 
@@ -76,24 +70,14 @@ class Place:
         return self.fault(index, text, f"is not a valid {type_}", hint)
 
     def fault(self, index: int, text: str, problem: str, hint: str) -> DiagnosticError:
-        row = (self.rows[index] if self.rows else index) + 1
+        row = self.above + (self.rows[index] if self.rows else index) + 1
         where = f"In {self.label}, data row {row:,}, column '{self.column}'"
         return fault(Code.UNREADABLE_VALUE, f"{where}: {text[:80]!r} {problem}.", hint)
 
 
-def infer(texts: Any) -> Any:
-    """The column in the first type that all its values spell in the standard way. `007` is text."""
-    for type_, pattern in _INFERRED.items():
-        if pc.all(pc.match_substring_regex(texts, pattern)).as_py():
-            with suppress(pa.ArrowInvalid):
-                return texts.cast(arrow.to_type(type_))
-    return texts
-
-
-def parse(texts: Any, type_: str, place: Place, spelling: Spelling) -> Any:
+def standard(texts: Any, type_: str, spelling: Spelling) -> Any:
+    """The values, if all are spelled as programs spell them. Otherwise None."""
     target = arrow.to_type(type_)
-    if target == pa.string():
-        return texts
     special = spelling.date_format if type_ in TEMPORAL else spelling.decimal == ","
     if not special and type_ != "binary":
         # Arrow takes a time with no zone only for a type with none.
@@ -101,44 +85,39 @@ def parse(texts: Any, type_: str, place: Place, spelling: Spelling) -> Any:
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 texts.slice(0, 100).cast(step)  # A failing cast is slow, so try a few first.
                 return texts.cast(step).cast(target)
-    distinct = pc.unique(texts).drop_null()
-    values = _agreed(distinct.to_pylist(), type_, place, spelling, texts)
-    return pa.array(values, target).take(pc.index_in(texts, distinct))
+    return None
 
 
-def _agreed(
-    distinct: Sequence[str], type_: str, place: Place, spelling: Spelling, texts: Any
-) -> list[object]:
+def conventions(type_: str, spelling: Spelling, place: Place) -> dict[str, Convention]:
+    """Each by the option that chooses it."""
+    if is_numeric(type_):
+        marks = spelling.decimal or ".,"
+        return {f"decimal='{mark}'": partial(_numbers, type_, mark) for mark in marks}
     readers = _readers(type_, spelling, place)
-    readings = {option: _read_all(distinct, reader) for option, reader in readers.items()}
-    best, *others = sorted(readings.values(), key=len, reverse=True)
-    if len(best) < len(distinct):
-        text = distinct[len(best)]
-        raise place.unreadable(pc.index(texts, text).as_py(), text, type_)
-    for other in (other for other in others if len(other) == len(best)):
-        for text, one, two in zip(distinct, best, other, strict=True):
-            if str(one) != str(two):
-                hint = f"Say which with {' or '.join(readers)} on the asset, as in Csv(path, ...)."
-                raise place.fault(
-                    pc.index(texts, text).as_py(), text, f"may be {one} or {two}", hint
-                )
-    return best
+    return {option: partial(_one_by_one, type_, reader) for option, reader in readers.items()}
 
 
-def _read_all(texts: Sequence[str], reader: Reader) -> list[object]:
-    """The values up to the first that cannot be read, which the caller reports."""
+def _one_by_one(type_: str, reader: Reader, texts: pa.Array) -> pa.Array:
     values = []
     with suppress(ValueError, ArithmeticError, LookupError):
-        for text in map(str.strip, texts):
+        for text in map(str.strip, texts.to_pylist()):
             values.append(None if text.casefold() in _NULLS else reader(text))
-    return values
+    return pa.array(values, arrow.to_type(type_))
+
+
+def _numbers(type_: str, mark: str, texts: pa.Array) -> pa.Array:
+    """Arrow reads a column of plain digits, with or without groups of thousands."""
+    group, trimmed = "," if mark == "." else ".", pc.ascii_trim_whitespace(texts)
+    given = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(_NULLS)), None, trimmed)
+    plain = rf"^-?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d+)?$"
+    if pc.all(pc.match_substring_regex(given, plain)).as_py():
+        digits = pc.replace_substring(pc.replace_substring(given, group, ""), mark, ".")
+        if (values := standard(digits, type_, Spelling())) is not None:
+            return values
+    return _one_by_one(type_, partial(_number, type_, mark), texts)
 
 
 def _readers(type_: str, spelling: Spelling, place: Place) -> Mapping[str, Reader]:
-    """Each convention, by the option that chooses it."""
-    if is_numeric(type_):
-        marks = spelling.decimal or ".,"
-        return {f"decimal='{mark}'": partial(_number, type_, mark) for mark in marks}
     if type_ in TEMPORAL and spelling.date_format:
         return {"": partial(_formatted, type_, spelling.date_format)}
     if type_ in TEMPORAL:
@@ -159,11 +138,13 @@ def _readers(type_: str, spelling: Spelling, place: Place) -> Mapping[str, Reade
 
 def _number(type_: str, mark: str, text: str) -> object:
     text = text.replace("\N{MINUS SIGN}", "-")
+    if owed := re.fullmatch(r"\((\d.*)\)|(\d.*)-", text):  # As ledgers write a negative amount.
+        text = f"-{owed[1] or owed[2]}"
     group = r"[,'\u2019\s]" if mark == "." else r"[.'\u2019\s]"
     whole, found, fraction = text.partition(mark)
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{group}\d{{3}})+", whole):
         whole = re.sub(group, "", whole)
-    if "." in whole:
+    if "." in whole or "_" in text:
         raise ValueError(text)
     number = Decimal(f"{whole}.{fraction}" if found else whole)
     if type_ in FLOATS:
@@ -193,6 +174,7 @@ def _moment(type_: str, order: str, text: str) -> object:
     return _fitted(type_, datetime.combine(day, reading))
 
 
+@lru_cache(maxsize=2**16)
 def _day(text: str, order: str) -> datetime:
     if re.fullmatch(r"\d{8}", text):
         return datetime.fromisoformat(text)

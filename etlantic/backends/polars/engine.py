@@ -26,6 +26,7 @@ _ONCE_ONLY = re.compile(
     r"python|opaque|udf|map_list|shuffle|sample|rand|uuid|slice|unique|join:|aggregate|sort by",
     re.IGNORECASE,
 )
+_STORED = "stored"
 _PLAN_DUMP = re.compile(r"\n+(?:Resolved plan|This error occurred)")
 
 
@@ -76,7 +77,8 @@ class PolarsEngine(Engine):
         return frame.lazy().select(_translated(frame, measures)).collect().row(0, named=True)
 
     def is_repeatable(self, frame: PolarsFrame) -> bool:
-        return not _ONCE_ONLY.search(frame.lazy().explain(optimized=False))
+        plan = frame.lazy().explain(optimized=False)
+        return not _ONCE_ONLY.search(plan.replace(f"PYTHON[{_STORED}] SCAN", ""))
 
     def materialize(self, frame: PolarsFrame) -> pl.LazyFrame:
         return frame.lazy().collect().lazy()
@@ -96,18 +98,12 @@ class PolarsEngine(Engine):
     def scan(
         self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema
     ) -> pl.LazyFrame:
-        def parts(
-            columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
-        ) -> Iterator[pl.DataFrame]:
-            for batch in read(columns or list(schema)):
-                part = pl.DataFrame(batch)
-                if limit is not None:
-                    part, limit = part.head(limit), max(0, limit - part.height)
-                yield part if wanted is None else part.filter(wanted)
-                if limit == 0:
-                    return
+        return _source(read, schema, None)
 
-        return register_io_source(parts, schema=self.empty(schema).collect_schema())
+    def scan_stored(
+        self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema
+    ) -> pl.LazyFrame:
+        return _source(read, schema, _STORED)
 
     def scan_parquet(self, path: Path) -> pl.LazyFrame:
         # Through a handle, every pass sees this content even if the file is then replaced.
@@ -146,3 +142,21 @@ class PolarsEngine(Engine):
 def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]:
     schema = frame.collect_schema()
     return [translate(value, schema).alias(name) for name, value in values.items()]
+
+
+def _source(
+    read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema, label: str | None
+) -> pl.LazyFrame:
+    def parts(
+        columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in read(columns or list(schema)):
+            part = pl.DataFrame(batch)
+            if limit is not None:
+                part, limit = part.head(limit), max(0, limit - part.height)
+            yield part if wanted is None else part.filter(wanted)
+            if limit == 0:
+                return
+
+    native = {name: types.native(type_) for name, type_ in schema.items()}
+    return register_io_source(parts, schema=native, explain_name=label)

@@ -41,6 +41,9 @@ def write(storage, frame, intent, engine=ENGINE):
         "amount, code, order_day\n1234.50, 007, 2024-01-31\n, b, 2024-02-01\n",
         "code|order_day|amount|\r007|31 Jan 2024| 1234.5 |\rb|February 1st, 2024||\r",
         "code,order_day,amount\n007,2024-01-31 00:00:00,1234.5\n  \nb,20240201,\n",
+        '"code","order_day","amount"\r\n"007","2024-01-31","1234.50"\r\n"b","2024-02-01",""\r\n',
+        'order_day, code, amount\n2024-01-31, "007", "1234.50"\n2024-02-01, "b", \n',
+        "sep=;\ncode;order_day;amount\n007;2024-01-31;1234,5\nb;2024-02-01;#N/A\n",
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, text):
@@ -56,12 +59,35 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, text):
         ("a,2024-01-01 10:00,1", r"PMDATA904.*valid date"),
         ('a,2024-01-01,"1,000"', r"PMDATA904.*may be 1000.00 or 1.00.*decimal="),
         ("a,2024-01-01,1,5", r"PMDATA903.*4 values where the header has 3"),
+        ('"a,2024-01-01,1\nb,2024-01-01,2\n', r"PMDATA903.*quote before 'a,2024.*never closed"),
+        ("a,2024-01-01,1_0", r"PMDATA904.*'1_0' is not a valid decimal"),
         ('a,2024-01-01,"1\nb,2024-01-01,2\n', r"PMDATA903.*never closed"),
     ],
 )
 def test_an_unclear_file_is_refused_with_the_cause(tmp_path, rows, message):
     with pytest.raises(DiagnosticError, match=message):
         read(tmp_path, f"code,order_day,amount\n{rows}")
+
+
+def test_empty_quotes_are_null_only_where_every_cell_has_quotes(tmp_path):
+    schema = {"a": "string", "b": "int"}
+    assert read(tmp_path, '"a","b"\n"","1"\n', schema) == [{"a": None, "b": 1}]
+    assert read(tmp_path, '"a","b"\n"",1\n', schema) == [{"a": "", "b": 1}]
+
+
+def test_a_ledger_s_negative_amounts_are_read(tmp_path):
+    rows = read(tmp_path, 'a\n(20.25)\n3.5-\n"(1,200.50)"\n', {"a": "double"})
+    assert [row["a"] for row in rows] == [-20.25, -3.5, -1200.5]
+
+
+def test_a_json_number_is_not_read_in_the_spelling_of_the_texts_beside_it(tmp_path):
+    rows = read(tmp_path, '[{"a": 1.234}, {"a": "1.234,5"}]', {"a": "double"}, Json)
+    assert [row["a"] for row in rows] == [1.234, 1234.5]
+
+
+def test_another_encoding_is_read_when_it_is_named(tmp_path):
+    text = "Café\r\ncode\torder_day\tamount\r\n007\t2024-01-31\t1234.5\r\nb\t2024-02-01\t\r\n"
+    assert read(tmp_path, text.encode("utf-16"), encoding="utf-16") == CLEAN
 
 
 def test_options_settle_what_a_file_cannot_show(tmp_path):
