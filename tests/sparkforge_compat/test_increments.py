@@ -41,6 +41,24 @@ def test_new_tied_and_null_rows_land_once(spark, schema):
     assert ids(spark, f"{schema}.clean") == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize(
+    "first", ["run_incremental", pytest.param("run_initial_load", marks=embedded)]
+)
+def test_rows_that_reach_a_live_source_during_the_run_land_once(spark, schema, table, first):
+    source, today, arriving = table("source"), date.today(), [[(3, date.today()), (4, None)]]
+    source.create(frame(spark, [(1, today), (2, today)], "id int, ts date"))
+
+    def while_rows_arrive(spark, raw, silvers):
+        if arriving:
+            source.append(frame(spark, arriving.pop(), "id int, ts date"))
+        return raw
+
+    pipeline = silver_only(spark, schema, transform=while_rows_arrive).to_pipeline()
+    ok(getattr(pipeline, first)({"raw": spark.table(source.name)}))
+    ok(pipeline.run_incremental({"raw": spark.table(source.name)}))
+    assert ids(spark, f"{schema}.clean") == [1, 2, 3, 4]
+
+
 def test_the_bound_follows_other_writers_deletes_and_restores(spark, schema, table):
     clean, source = table("clean"), events(spark, (1, 10), (2, 11), (3, 12))
     pipeline = silver_only(spark, schema).to_pipeline()

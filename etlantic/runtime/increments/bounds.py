@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from etlantic.diagnostics import Code, fault
@@ -58,6 +59,12 @@ def _common_type(key: str, anchor: str) -> str | None:
 def _as(type_: str, name: str, schema: Schema) -> Expr:
     fits = schema[name] == type_ or (is_numeric(schema[name]) and is_numeric(type_))
     return col(name) if fits else col(name).try_cast(type_)
+
+
+def is_recent(bound: object) -> bool:
+    """Whether a date, a time or the ISO text of one is of today in some time zone."""
+    today = datetime.now(UTC).date()
+    return str(bound)[:10] in {str(today + timedelta(days)) for days in (-1, 0, 1)}
 
 
 @dataclass(frozen=True)

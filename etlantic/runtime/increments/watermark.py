@@ -9,7 +9,7 @@ from typing import Any
 from etlantic.diagnostics import Code, fault, warning
 from etlantic.plan import Span
 from etlantic.runtime.gate import Scope
-from etlantic.runtime.increments.bounds import Axis, Start, find_start
+from etlantic.runtime.increments.bounds import Axis, Start, find_start, is_recent
 from etlantic.runtime.increments.seen import HASH, Comparison, compare, observe
 from etlantic.runtime.increments.tracker import Destination, Rows, Tracker
 from etlantic.runtime.measures import measure
@@ -81,6 +81,9 @@ class Watermark(Tracker):
             if self._needs_proof:
                 counted["earlier"] = axis.below(floor)
         self._edge = observe(self.engine, self.input, listed, counted)
+        if self._may_grow():
+            self._hold([member for name, member in listed.items() if self._is_listed(name)])
+            self._edge = observe(self.engine, self.input, listed, counted)
         if self._top != floor and not self._edge["ties"].count and not self._held:
             # The newest row has vanished between two passes: the column is a clock.
             self._held = True
@@ -99,7 +102,7 @@ class Watermark(Tracker):
             if self._top is None
             else axis.past(self._start.floor) & (axis.key <= self._top)
         )
-        if self._before is None and self._start.floor is None:
+        if self._before is None and self._start.floor is None and self._edge["nulls"].count:
             wanted |= axis.key.is_null()
         frame = engine.filter(self.input.frame, self.input.passes)
         row_hash = expr.row_hash(self.input.schema)
@@ -175,7 +178,26 @@ class Watermark(Tracker):
 
     def _edge_groups(self, bound: object) -> tuple[dict[str, Expr], dict[str, Expr]]:
         axis = self._axis
-        return {"ties": axis.at(bound), "nulls": axis.key.is_null()}, {"ahead": axis.past(bound)}
+        arrived_since = axis.past(self._top) & self.input.passes
+        ahead = axis.past(bound) & ~arrived_since
+        return {"ties": axis.at(bound), "nulls": axis.key.is_null()}, {"ahead": ahead}
+
+    def _is_listed(self, group: str) -> bool:
+        return self._edge[group].hashes is not None
+
+    def _may_grow(self) -> bool:
+        """Whether a live source could add to the listed rows before the write. Such a row would
+        be written without being remembered, and the next run would take it again."""
+        if self._held or not self.destination.run.plan.writes or not is_recent(self._top):
+            return False
+        coarse = self._edge["ties"].count > 1 or self._axis.type == "date"
+        open_nulls = bool(self._edge["nulls"].hashes)
+        return open_nulls or (coarse and self._is_listed("ties"))
+
+    def _hold(self, groups: list[Expr]) -> None:
+        engine, frame, member = self.engine, self.input.frame, expr.any_of(groups).is_true()
+        held = self.destination.run.hold(engine.filter(frame, member))
+        self.input = replace(self.input, frame=engine.union(engine.filter(frame, ~member), held))
 
     def _only_new(self, measured: Mapping[str, Any]) -> bool:
         """A fresh batch lacks the rows below, or at, the bound that came before."""
