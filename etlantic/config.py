@@ -17,6 +17,7 @@ from etlantic.diagnostics import (
     fault,
     is_secret_name,
     keep_secret,
+    limits,
     quoted,
 )
 from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
@@ -27,7 +28,6 @@ from etlantic.targets import load_target
 
 FILE_NAME = "etlantic.toml"
 FORMAT = "etlantic.settings/1"
-_MOST_BYTES = 2**20
 _TEMPLATES: Mapping[str, Callable[..., Profile]] = {
     "local": Profile.development,
     "development": Profile.development,
@@ -99,27 +99,27 @@ def save_profile(profile: Profile, path: Place, io_policy: SafeIoPolicy | None =
 def _ambient_policy() -> SafeIoPolicy:
     """A file cannot set the policy that it is itself read under, so the environment does."""
     roots = os.environ.get("ETLANTIC_APPROVED_ROOTS", "").split(os.pathsep)
-    return SafeIoPolicy(approved_roots=list(filter(None, roots)), max_bytes=_MOST_BYTES)
+    return SafeIoPolicy(
+        approved_roots=list(filter(None, roots)), max_bytes=limits.SETTINGS_BYTES.most
+    )
 
 
-def _parsed(path: Path, parse: Callable[[str], Any], policy: SafeIoPolicy) -> Any:
+def _parsed(path: Path, parse: Callable[[bytes, Path], Any], policy: SafeIoPolicy) -> Any:
     try:
-        return parse(policy.read_bytes(path).decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
+        return parse(policy.read_bytes(path), path)
+    except ValueError as error:
         raise fault(Code.BAD_CONFIGURATION, f"{path} cannot be read: {error}.") from error
 
 
 def _saved_profile(path: Path, policy: SafeIoPolicy) -> Profile:
-    match _parsed(path, json.loads, policy):
+    match _parsed(path, limits.parse_json, policy):
         case {"format": found, "name": str(name), "settings": settings} if found == FORMAT:
             return _Section(path, name).build(settings)
     raise fault(Code.BAD_CONFIGURATION, f"{path} is not a profile in the format '{FORMAT}'.")
 
 
 def _profiles_in(path: Path, policy: SafeIoPolicy) -> dict[str, Any]:
-    import tomllib
-
-    document = _parsed(path, tomllib.loads, policy)
+    document = _parsed(path, limits.parse_toml, policy)
     profiles = document.pop("profiles", {})
     if document or not isinstance(profiles, dict):
         message = f"{path} has {quoted(document or ['profiles'])} outside a profile."

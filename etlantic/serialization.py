@@ -14,7 +14,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
 
-from etlantic.diagnostics import MASK, Code, fault, is_secret_name, redact
+from etlantic.diagnostics import MASK, Code, fault, is_secret_name, limits, redact
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -44,7 +44,7 @@ def to_json(value: object, indent: int | None = None) -> str:
 def from_json(model: type[T], text: str | bytes, expected_format: str) -> T:
     """Read a document whose `format` key names its kind and version."""
     try:
-        data = json.loads(text)
+        data = limits.parse_json(text, f"This '{expected_format}' document")
         found = data.get("format") if isinstance(data, dict) else None
         if found != expected_format:
             raise fault(
@@ -53,9 +53,18 @@ def from_json(model: type[T], text: str | bytes, expected_format: str) -> T:
                 "If a newer release wrote it, upgrade sparkforge-etlantic.",
             )
         return cast(T, _adapter(cast(type, model)).validate_python(data))
-    except (ValueError, RecursionError) as error:
-        message = f"This is not a valid '{expected_format}' document: {error}"
+    except ValueError as error:
+        message = f"This is not a valid '{expected_format}' document: {_first_fault(error)}."
         raise fault(Code.UNREADABLE_DOCUMENT, message) from error
+
+
+def _first_fault(error: ValueError) -> str:
+    from pydantic import ValidationError
+
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
 
 
 def fingerprint(data: object) -> str:

@@ -9,11 +9,12 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from types import CodeType
 
 from etlantic import DiagnosticError
-from etlantic.sdk import Code, fault
+from etlantic.sdk import Code, fault, limits
 from migration.notebooks import Cell, read_cells
 
 # Magics that look after the kernel. Here the environment is the caller's own.
@@ -47,7 +48,9 @@ def load_script(path: str | os.PathLike[str], *, replace_library: bool = True) -
     Raises `SyntaxError` for bad Python, and a coded error for any other fault.
     """
     path = Path(path).absolute()
-    return Script(path, tuple(_actions((path,), replace_library)), replace_library)
+    actions = tuple(islice(_actions((path,), replace_library), limits.CELLS.most + 1))
+    limits.CELLS.check(len(actions), f"With what it runs, {path}")
+    return Script(path, actions, replace_library)
 
 
 def find_notebook(name: str, beside: Path) -> Path | None:
@@ -57,6 +60,7 @@ def find_notebook(name: str, beside: Path) -> Path | None:
 
 
 def _actions(chain: tuple[Path, ...], replace_library: bool) -> Iterator[Action]:
+    limits.RUN_DEPTH.check(len(chain) - 1, chain[0])
     flags = 0
     for cell in read_cells(chain[-1]):
         if cell.kind == "python":
@@ -84,6 +88,10 @@ def _compiled(cell: Cell, flags: int) -> CodeType:
     except SyntaxError as error:
         error.add_note(f"In {cell.place}. Nothing was run.")
         raise
+    except (RecursionError, MemoryError) as error:  # Python's parser gives either.
+        raise _refusal(cell, "the code is nested more deeply than Python allows") from error
+    except ValueError as error:
+        raise _refusal(cell, f"the code is not text: {error}") from error
     return code
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib.util import decode_source
 from pathlib import Path
@@ -14,14 +13,21 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from etlantic.sdk import Code, fault
+from etlantic.sdk import Code, fault, limits
 
-_DATABRICKS_HEADER = re.compile(r"(?i)\s*(#|--|//) ?Databricks notebook source")
+_DATABRICKS_HEADER = re.compile(r"(?i)\s*(#|--|//) ?Databricks notebook source.*")
 _DATABRICKS_LANGUAGES = {"#": "python", "--": "sql", "//": "scala"}
 _LANGUAGE_MAGIC = re.compile(
     r"(?i)\s*(?:%%(\w+)|%(python|py|sql|scala|r|sh|fs|md-sandbox|md|skip)(?![\w-]))[ \t]*"
 )
-_LINE_MAGIC = re.compile(r"(?:%(\w+)|!)\s*(.*)")
+_LINE_MAGIC = re.compile(r"(?:%(\w+)|!)[^\S\n]*(.*)")
+_TOKEN = re.compile(
+    r"""(?P<magic>^(?=%\w|!))|(?P<opening>[(\[{])|(?P<closing>[)\]}])|\#.*|\\\n[%!]?"""
+    r"""|(?P<long>"{3}|'{3})(?:\\[\s\S]|(?!(?P=long))[\s\S])*+(?P=long)?"""
+    r"""|(?P<short>["'])(?:\\[\s\S]|(?!(?P=short)).)*+(?P=short)?""",
+    re.MULTILINE,
+)
+"""What tells a magic from a line of Python that begins with `%` or `!`."""
 _KINDS = {"py": "python", "time": "python", "md": "markdown", "md-sandbox": "markdown"}
 
 
@@ -58,11 +64,24 @@ def read_cells(path: str | os.PathLike[str]) -> list[Cell]:
     """The cells that are not empty, in order. A plain script is one cell."""
     path = Path(path)
     try:
-        content = path.read_bytes()
-        cells = list(_jupyter(path, content) if _is_jupyter(path) else _source(path, content))
-    except (OSError, ValueError, SyntaxError) as error:
+        content = limits.read(path, limits.NOTEBOOK_BYTES)
+        return kept(_jupyter(path, content) if _is_jupyter(path) else _source(path, content), path)
+    except (OSError, ValueError, LookupError, SyntaxError) as error:
         raise fault(Code.UNREADABLE_SCRIPT, f"{path} cannot be read: {_why(error)}.") from error
-    return [cell for cell in cells if cell.source.strip() or cell.kind == "run"]
+
+
+def kept(whole_cells: Iterable[Cell], path: Path) -> list[Cell]:
+    """A notebook's cells, cut where the language changes and without the empty ones."""
+    cells: list[Cell] = []
+    code = 0
+    for number, whole in enumerate(map(_in_its_language, whole_cells), 1):
+        code += len(whole.source) * (whole.kind != "markdown")
+        limits.CODE_BYTES.check(code, path)
+        limits.CELLS.check(number, path)
+        for cell in _parts(whole):
+            cells += [cell] if cell.source.strip() or cell.kind == "run" else []
+            limits.CELLS.check(len(cells), path)
+    return cells
 
 
 def _is_jupyter(path: Path) -> bool:
@@ -100,40 +119,48 @@ class _JupyterNotebook(BaseModel):
 
 
 def _jupyter(path: Path, content: bytes) -> Iterator[Cell]:
-    notebook = _JupyterNotebook.model_validate(json.loads(content))
+    document = limits.parse_json(content, path, limits.NOTEBOOK_BYTES)
+    notebook = _JupyterNotebook.model_validate(document)
     language = notebook.metadata.language_info.name.lower()
     for number, cell in enumerate(notebook.cells, 1):
-        text = "".join(cell.source).replace("\r\n", "\n")
-        if cell.cell_type == "code":
-            yield from by_language(Cell(path, number, 1, language, text))
-        else:
-            yield Cell(path, number, 1, "markdown", text)
+        kind = language if cell.cell_type == "code" else "markdown"
+        yield Cell(path, number, 1, kind, "".join(cell.source))
 
 
 def _source(path: Path, content: bytes) -> Iterator[Cell]:
     text = decode_source(content)
     if "\0" in text:
-        raise UnicodeError
+        message = f"{path} cannot be read: it has a NUL character, so it is not UTF-8 text."
+        raise fault(Code.UNREADABLE_SCRIPT, message)
     header = _DATABRICKS_HEADER.match(text)
     if header is None:
         yield Cell(path, None, 1, "python", text)
         return
     comment, line = header[1], header[0].count("\n") + 1
-    parts = re.split(rf"(?m)^{comment} ?COMMAND -{{3,}}[ \t]*$", text[header.end() :])
+    between = rf"(?m)^{comment} ?COMMAND -{{3,}}[ \t]*$"
+    parts = re.split(between, text[header.end() :], maxsplit=limits.CELLS.most)
     for number, part in enumerate(parts, 1):
         source = re.sub(rf"(?m)^{comment} ?DBTITLE \d.*$", "", part)
         if re.search(rf"(?m)^{comment} MAGIC +[%!]", source):
             source = re.sub(rf"(?m)^{comment} MAGIC\b ?", "", source)
-        yield from by_language(Cell(path, number, line, _DATABRICKS_LANGUAGES[comment], source))
+        yield Cell(path, number, line, _DATABRICKS_LANGUAGES[comment], source)
         line += part.count("\n")
 
 
-def by_language(cell: Cell) -> Iterator[Cell]:
-    if magic := _LANGUAGE_MAGIC.match(cell.source):
+def _in_its_language(cell: Cell) -> Cell:
+    cell = replace(cell, source=cell.source.replace("\r\n", "\n"))
+    if cell.kind != "markdown" and (magic := _LANGUAGE_MAGIC.match(cell.source)):
         name = (magic[1] or magic[2]).lower()
-        cell = replace(_after(cell, magic.end()), kind=_KINDS.get(name, name))
+        return replace(_after(cell, magic.end()), kind=_KINDS.get(name, name))
+    return cell
+
+
+def _parts(cell: Cell) -> Iterator[Cell]:
+    if cell.number is None or cell.kind == "markdown":
+        yield cell
+        return
     cell = _trimmed(cell)
-    if run := re.match(r"%run\b\s*(?=\S+(\s+\$.*)*\s*\Z)", cell.source):
+    if run := re.match(r"%run\b\s*+(?=\S++(\s++\$.*+)*+\s*\Z)", cell.source):
         yield replace(_after(cell, run.end()), kind="run")  # Its target may be on the next line.
     elif cell.kind == "python":
         yield from map(_trimmed, _around_magics(cell))
@@ -152,23 +179,19 @@ def _trimmed(cell: Cell) -> Cell:
 
 
 def _around_magics(cell: Cell) -> Iterator[Cell]:
-    lines, start = cell.source.split("\n"), 0
-    for index, text in enumerate(lines):
-        magic = _LINE_MAGIC.match(text)
-        # Inside a string or brackets, the lines before it do not parse.
-        if magic and _parses(before := "\n".join(lines[start:index])):
-            yield replace(cell, line=cell.line + start, source=before)
-            kind = (magic[1] or "sh").lower()
-            yield replace(
-                cell, line=cell.line + index, kind=_KINDS.get(kind, kind), source=magic[2]
-            )
-            start = index + 1
-    yield replace(cell, line=cell.line + start, source="\n".join(lines[start:]))
-
-
-def _parses(source: str) -> bool:
-    try:
-        ast.parse(source)
-    except SyntaxError:
-        return False
-    return True
+    text, line = cell.source, cell.line
+    start = at = depth = 0
+    while token := _TOKEN.search(text, at):
+        at = max(token.end(), token.start() + 1)
+        depth = max(0, depth + bool(token["opening"]) - bool(token["closing"]))
+        if token["magic"] is None or depth or not (magic := _LINE_MAGIC.match(text, token.start())):
+            continue
+        before, kind = text[start : magic.start()], (magic[1] or "sh").lower()
+        yield replace(cell, line=line, source=before.removesuffix("\n"))
+        line += before.count("\n")
+        yield replace(cell, line=line, kind=_KINDS.get(kind, kind), source=magic[2])
+        start = at = magic.end() + 1
+        line += 1
+        if start > len(text):
+            return
+    yield replace(cell, line=line, source=text[start:])

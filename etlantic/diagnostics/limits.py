@@ -40,6 +40,7 @@ class Limit:
 
 
 _LARGER, _DEEPER = "is larger than {}", "nests deeper than {} levels"
+_IN_PARTS = "Give parts of it their own columns."
 
 SETTINGS_BYTES = Limit(_MIB, _LARGER)
 CONTRACT_BYTES = Limit(4 * _MIB, _LARGER)
@@ -51,8 +52,8 @@ PROPERTY_DEPTH = Limit(16, "nests properties deeper than {} levels")
 PORTABLE_BYTES = Limit(8 * _MIB, _LARGER, code=Code.OVER_BUDGET)
 PORTABLE_DEPTH = Limit(256, _DEEPER, code=Code.OVER_BUDGET)
 PORTABLE_ACTIONS = Limit(10_000, "is longer than {} actions", code=Code.OVER_BUDGET)
-EXPRESSION_DEPTH = Limit(100, "is nested more than {} levels deep", code=Code.OVER_BUDGET)
-EXPRESSION_SIZE = Limit(50_000, "has more than {} operations", code=Code.OVER_BUDGET)
+EXPRESSION_DEPTH = Limit(100, "is nested more than {} levels deep", _IN_PARTS, Code.OVER_BUDGET)
+EXPRESSION_SIZE = Limit(50_000, "has more than {} operations", _IN_PARTS, Code.OVER_BUDGET)
 
 GRAPH_NODES = Limit(20_000, "has more than {} nodes", "Split it into several pipelines.")
 RULE_LENGTH = Limit(1_000_000, "is longer than {} characters", "Join to a table of the values.")
@@ -108,15 +109,15 @@ def parse_json(
     return value
 
 
-def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Raises `OSError`, or `ValueError` if it is not TOML."""
+def parse_toml(content: bytes, subject: object) -> dict[str, Any]:
+    """Raises `ValueError` if it is not TOML."""
     import tomllib
 
-    text = read(path, SETTINGS_BYTES).decode("utf-8-sig")
+    text = content.decode("utf-8-sig")
     for key in _TOML_KEY.findall(text):  # tomllib takes memory quadratic in a dotted key's parts.
         if key.count(".") > DEPTH.most:
-            DEPTH.check(len(_TOML_NAME.findall(key)), path)
-    with recursing(path):
+            DEPTH.check(len(_TOML_NAME.findall(key)), subject)
+    with recursing(subject):
         document = tomllib.loads(text)
-    check_depth(document, path)
+    check_depth(document, subject)
     return document

@@ -89,7 +89,8 @@ def _column(name: str, part: Part, faults: list[Diagnostic]) -> Column:
         elif option not in _DESCRIPTIVE and limit.value is not False:
             faults.append(_uncheckable(limit))
     if part["enum"]:
-        limits["one_of"] = replace(part["enum"], value=[one["value"].value for one in part["enum"]])
+        allowed = [_as_given(one["value"], type_) for one in part["enum"]]
+        limits["one_of"] = replace(part["enum"], value=allowed)
     flags = {flag for rule in part["quality"] if (flag := _quality(rule, limits, faults))}
     return Column(
         name=name,
@@ -167,9 +168,14 @@ def _limit(kind: str, limit: Part, type_: str | None) -> Any:
             return limit.value
         if type_ == "date" or (type_ or "").startswith("timestamp"):
             return (date if type_ == "date" else datetime).fromisoformat(limit.text)
-        return Decimal(str(limit.value)) if (type_ or "").startswith("decimal") else limit.value
+        value = _as_given(limit, type_)
+        return Decimal(str(value)) if (type_ or "").startswith("decimal") else value
     except (ValueError, ArithmeticError) as error:
         raise limit.error(f"is not a valid {type_}", "Write dates in ISO 8601.") from error
+
+
+def _as_given(part: Part, type_: str | None) -> Any:
+    return part.as_typed if type_ == "string" else part.value
 
 
 def _extension(part: Part) -> Part:

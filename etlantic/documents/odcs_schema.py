@@ -9,10 +9,16 @@ from functools import cache, reduce
 from importlib.resources import files
 from typing import Any
 
-from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, needs_extra
+from etlantic.diagnostics import (
+    Code,
+    Diagnostic,
+    DiagnosticError,
+    did_you_mean,
+    limits,
+    needs_extra,
+)
 from etlantic.documents.text import Part
 
-MAX_NESTING = 16
 _CHILDREN = {"schema": "SchemaObject", "properties": "SchemaProperty"}
 _ANY_ITEM = {"logicalType": "string"}
 _ANY_MAP = {"key": _ANY_ITEM, "value": _ANY_ITEM}
@@ -26,8 +32,8 @@ def check(document: Part) -> None:
 
 def _faults(part: Part, definition: str | None, depth: int) -> Iterator[Diagnostic]:
     """Each level by itself: the schema takes time exponential in the depth of what it is given."""
-    if depth > MAX_NESTING + 2:
-        yield part.finding(Code.OVER_LIMIT, f"nests properties deeper than {MAX_NESTING} levels")
+    if depth > limits.PROPERTY_DEPTH.most + 2:
+        yield limits.PROPERTY_DEPTH.finding(part.file.name, part.location)
         return
     level = dict(part.required(dict))
     for key, inner in _CHILDREN.items():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from etlantic.diagnostics import (
@@ -15,6 +16,7 @@ from etlantic.diagnostics import (
     DiagnosticError,
     SourceLocation,
     did_you_mean,
+    limits,
     needs_extra,
 )
 
@@ -23,34 +25,51 @@ with needs_extra("contracts"):
 
 T = TypeVar("T")
 
-MAX_BYTES = 4 * 2**20
-MAX_DEPTH = 300
-MAX_ALIASED = 100_000
-"""How many values a document's aliases may stand for, in all."""
-_TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels"
+_INTEGER, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_CHARACTERS_A_VALUE = 100
 _KINDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text", bool: "true or false"}
 
 
 class _Loader(yaml.CSafeLoader):
+    """The standards are defined over JSON, which has no dates, and no octal or base 60."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
-            if isinstance(key.value, str) and key.value in seen:
-                raise yaml.MarkedYAMLError(None, None, f"'{key.value}' repeats", key.start_mark)
-            seen.add(str(key.value))
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"'{key.value}' repeats", key.start_mark)
+                seen.add(key.value)
+                if not key.tag.endswith(":merge"):
+                    key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
-
-# The standards are defined over JSON, where a date is text.
-_Loader.yaml_constructors = {
-    **_Loader.yaml_constructors,
-    "tag:yaml.org,2002:timestamp": _Loader.construct_yaml_str,
-}
+    def construct_number(self, node: yaml.ScalarNode) -> object:
+        text = str(self.construct_scalar(node))
+        if ":" in text:
+            return text
+        if node.tag == _FLOAT:
+            return self.construct_yaml_float(node)
+        return int(text) if text.lstrip("+-").isdigit() else self.construct_yaml_int(node)
 
 
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
+
+
+_Loader.yaml_constructors = {
+    **{
+        tag: construct
+        for tag, construct in _Loader.yaml_constructors.items()
+        if not str(tag).endswith((":binary", ":omap", ":pairs", ":set"))
+    },
+    **dict.fromkeys((_INTEGER, _FLOAT), _Loader.construct_number),
+    "tag:yaml.org,2002:timestamp": _Loader.construct_yaml_str,
+}
+for _side in (_Loader, _Dumper):  # Numbers that YAML 1.1 takes for text.
+    for _tag, _digits in ((_INTEGER, r"[0-9]+"), (_FLOAT, r"[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+")):
+        _side.add_implicit_resolver(_tag, re.compile(rf"[-+]?{_digits}$"), "+-0123456789")
 
 
 def dump(document: object) -> str:
@@ -65,7 +84,12 @@ class _File:
 
     @cached_property
     def tree(self) -> yaml.Node | None:
-        return yaml.compose(self.content, Loader=_Loader)
+        # YAML has no escapes for halves of a character, which JSON writes for an emoji.
+        content = re.sub(rb"\\u[dD][89a-fA-F]", rb"\\uE0", self.content)
+        try:
+            return yaml.compose(content, Loader=_Loader)
+        except yaml.YAMLError:
+            return None  # Rare JSON that is not YAML. Its faults are named without a line.
 
 
 @dataclass(frozen=True)
@@ -114,7 +138,19 @@ class Part:
         return self
 
     @property
+    def as_typed(self) -> Any:
+        """Where text is expected: `007` and `NO`, which YAML reads as 7 and false."""
+        if not isinstance(self.value, int | float):
+            return self.value
+        node, _ = self._source()
+        return node.value if isinstance(node, yaml.ScalarNode) else self.value
+
+    @property
     def location(self) -> SourceLocation:
+        return SourceLocation(self.file.name, self._source()[1] + 1)
+
+    def _source(self) -> tuple[yaml.Node | None, int]:
+        """Its node, and its line or that of the nearest part around it."""
         node, line = self.file.tree, 0
         for step in self.path:
             if isinstance(node, yaml.MappingNode):
@@ -122,7 +158,7 @@ class Part:
                 line = key.start_mark.line
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
                 line = (node := node.value[step]).start_mark.line
-        return SourceLocation(self.file.name, line + 1)
+        return node, line
 
     def finding(self, code: Code, what: str, hint: str | None = None) -> Diagnostic:
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
@@ -135,56 +171,60 @@ class Part:
 
 def read(path: str | os.PathLike[str]) -> Part:
     name = os.fspath(path)
+    parse = limits.parse_json if name.lower().endswith(".json") else _parse_yaml
     try:
-        with Path(path).open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise _refusal(Code.OVER_LIMIT, name, f"is larger than {MAX_BYTES // 2**20} MiB")
-        _check_limits(content, name)
-        document = Part(yaml.load(content, Loader=_Loader), _File(name, content))
+        content = limits.read(path, limits.CONTRACT_BYTES)
+        document = Part(parse(content, name), _File(name, content))
+    except json.JSONDecodeError as error:
+        raise _refusal(name, f"is not valid JSON: {error.msg}", error.lineno) from error
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # The scanner reads ahead, with its own limit.
-            raise _refusal(Code.OVER_LIMIT, name, _TOO_DEEP, line) from error
-        what = f"is not valid YAML or JSON: {error.problem}"
-        raise _refusal(Code.BAD_DOCUMENT, name, what, line) from error
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise _refusal(Code.BAD_DOCUMENT, name, f"cannot be read: {error}") from error
+            raise DiagnosticError(limits.DEPTH.finding(name, SourceLocation(name, line))) from error
+        raise _refusal(name, f"is not valid YAML: {error.problem}", line) from error
+    except (OSError, ValueError, LookupError, yaml.YAMLError) as error:
+        raise _refusal(name, f"cannot be read: {error}") from error
     if not document:
         raise document.error("is empty")
     document.required(dict)
     return document
 
 
-def _check_limits(content: bytes, name: str) -> None:
-    """From the stream of events, before anything is built."""
+def _parse_yaml(content: bytes, name: str) -> object:
+    aliased = _check_limits(content, name)
+    with limits.recursing(name):
+        value = yaml.load(content, Loader=_Loader)
+    if aliased:
+        limits.check_depth(value, name)
+    return value
+
+
+def _check_limits(content: bytes, name: str) -> int:
+    """From the stream of events, before anything is built. Gives the values behind aliases."""
+    most = limits.ALIASED_VALUES.most
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     count = aliased = 0
     for event in yaml.parse(content, Loader=_Loader):
         if isinstance(event, yaml.AliasEvent):
             size = sizes.get(event.anchor, 0)
-            size += MAX_ALIASED * 2 * any(anchor == event.anchor for anchor, _ in opened)
             count, aliased = count + size, aliased + size
         elif isinstance(event, yaml.ScalarEvent):
-            count, sizes[event.anchor] = count + 1, 1
+            sizes[event.anchor] = size = 1 + len(event.value) // _CHARACTERS_A_VALUE
+            count += size
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
-            count += 1
+            count, sizes[event.anchor] = count + 1, most + 1  # An alias within it has no end.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = count - before
-        if aliased > MAX_ALIASED or len(opened) > MAX_DEPTH:
-            what = (
-                f"has aliases for over {MAX_ALIASED:,} values"
-                if aliased > MAX_ALIASED
-                else _TOO_DEEP
-            )
-            raise _refusal(
-                Code.OVER_LIMIT, name, what, event.start_mark.line if event.start_mark else 0
-            )
+        if aliased > most or len(opened) > limits.DEPTH.most:
+            limit = limits.ALIASED_VALUES if aliased > most else limits.DEPTH
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise DiagnosticError(limit.finding(name, SourceLocation(name, line)))
+    return aliased
 
 
-def _refusal(code: Code, name: str, what: str, line: int = 0) -> DiagnosticError:
-    location = SourceLocation(name, line + 1)
-    return DiagnosticError(Diagnostic(code, f"{name} {what}.", location=location))
+def _refusal(name: str, what: str, line: int = 1) -> DiagnosticError:
+    location = SourceLocation(name, line)
+    return DiagnosticError(Diagnostic(Code.BAD_DOCUMENT, f"{name} {what}.", location=location))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from etlantic.analysis import check_lanes, check_structure, with_lanes
-from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity
+from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity, limits
 from etlantic.graph import Graph
 from etlantic.plan import PipelinePlan, RunRequest
 from etlantic.planner.checks import check_node
@@ -67,6 +67,8 @@ def _prepare(
         profile.plugin_trust.check()
     except DiagnosticError as error:  # Without plugins, only the graph itself can be checked.
         return None, [*check_structure(graph), *error.diagnostics]
+    if len(graph.nodes) > limits.GRAPH_NODES.most:
+        return None, [limits.GRAPH_NODES.finding(f"The pipeline '{graph.name}'")]
     if found := [*check_structure(graph)] or [
         *check_selection(graph, request.selection),
         *check_lanes(graph),

@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from etlantic.diagnostics import Code, DiagnosticError, did_you_mean, quoted
+from etlantic.diagnostics import Code, DiagnosticError, did_you_mean, limits, quoted
 from etlantic.transform import expr, signatures
 from etlantic.transform.expr import Expr
 from etlantic.transform.signatures import AGGREGATES, WINDOW_ONLY, refusal, typed
 
-MAX_DEPTH = 100
 _SQL_TEXT = re.compile(r"[<>=+*/()]|\s(?:as|and|or|is|in|like)\s", re.IGNORECASE)
 
 
@@ -37,9 +36,7 @@ Special = Callable[[Expr], Expr]
 
 def resolve(node: Expr, fields: Fields, special: Special | None = None, depth: int = 0) -> Expr:
     """`special` resolves an aggregate or a window function, where one is allowed."""
-    if depth > MAX_DEPTH:
-        message = f"The expression is nested more than {MAX_DEPTH} levels deep."
-        raise refusal(node, Code.OVER_BUDGET, message, "Give parts of it their own columns.")
+    limits.EXPRESSION_DEPTH.check(depth, "The expression", node.location)
     if node.op == "ref":
         return _reference(node, fields)
     if node.op in ("lit", "param", "col"):

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from etlantic.sdk import Code, fault
+from etlantic.sdk import Code, fault, limits
 from migration.review.causes import CAUSES
 from migration.review.model import Difference, Review
 
@@ -49,7 +48,8 @@ class _File(BaseModel):
 
 def read_acceptances(path: Path) -> list[Acceptance]:
     try:
-        entries = _File.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).accept
+        document = limits.parse_toml(limits.read(path, limits.SETTINGS_BYTES), path)
+        entries = _File.model_validate(document).accept
         problems = [problem for entry in entries if (problem := _problem(entry))]
     except ValidationError as error:
         problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]

@@ -73,7 +73,7 @@ class _Scanner:
             reader.finish()
         except DiagnosticError as error:
             message = error.diagnostics[0].message.replace(str(notebook.path), name)
-            reader.find(Kind.UNREADABLE, Code.UNREADABLE_SCRIPT, message)
+            reader.find(Kind.UNREADABLE, error.diagnostics[0].code, message)
         except RecursionError:
             reader.gave_up("it is nested too deeply")
         for pipeline in reader.pipelines:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from etlantic.sdk import Code
+from etlantic.sdk import Code, limits
 from migration import statements
 from migration.notebooks import Cell
 from migration.scanning import builders
@@ -44,11 +44,15 @@ class Reader(Walker):
         self._label = label
         self._include = include
         self._chain = [path]
+        self._cells_read = 0
         self._widgets: dict[str, object] = {}
         self._reads: list[str] = []
         self._borrowed: dict[str, Builder] = {}
 
     def read(self, cells: Sequence[Cell]) -> None:
+        self._cells_read += len(cells)
+        limits.CELLS.check(self._cells_read, f"With what it runs, {self._chain[0]}")
+        limits.RUN_DEPTH.check(len(self._chain) - 1, self._chain[0])
         pasted = [i for i, cell in enumerate(cells) if _PASTED.search(cell.source)]
         if any("class PipelineBuilder" in cells[index].source for index in pasted):
             self.pastes_library = True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from etlantic import DiagnosticError
 from etlantic.sdk import Code, fault
-from migration.archives import archived_cells, archived_notebooks
+from migration.archives import archived_notebooks
 from migration.notebooks import Cell, read_cells
 
 _SUFFIXES = (".py", ".ipynb", ".dbc")
@@ -42,12 +41,10 @@ def notebooks_under(root: Path) -> Iterator[Notebook]:
             yield Notebook(path, partial(read_cells, path))
             continue
         try:
-            members = archived_notebooks(path)
-        except (OSError, zipfile.BadZipFile):
-            error = fault(Code.UNREADABLE_SCRIPT, f"{path} cannot be read: it is no zip archive.")
-            yield Notebook(path, partial(_raise, error))
-        else:
-            yield from (Notebook(path / m, partial(archived_cells, path, m)) for m in members)
+            readers = archived_notebooks(path)
+        except DiagnosticError as error:
+            readers = {path: partial(_raise, error)}
+        yield from (Notebook(place, cells) for place, cells in readers.items())
 
 
 def _is_skipped(folder: Path) -> bool:

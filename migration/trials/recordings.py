@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import migration
-from etlantic.sdk import Code, fault, serialization
+from etlantic.sdk import Code, fault, limits, serialization
 from migration.trials.bench import Bench
 from migration.trials.model import FORMAT, Evidence, Trial
 
@@ -44,7 +44,9 @@ def check_empty(folder: Path) -> None:
 
 def load(folder: Path, bench: Bench) -> Evidence:
     try:
-        trial = serialization.from_json(Trial, (folder / _TRIAL).read_bytes(), FORMAT)
+        trial = serialization.from_json(
+            Trial, limits.read(folder / _TRIAL, limits.RECORD_BYTES), FORMAT
+        )
     except OSError as error:
         message = f"{folder} holds no recording: {error.strerror}."
         raise fault(Code.UNREADABLE_DOCUMENT, message, "Make one with --record.") from error

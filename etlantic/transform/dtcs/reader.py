@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from etlantic.diagnostics import Code, DiagnosticError, fault, needs_extra
+from etlantic.diagnostics import Code, DiagnosticError, fault, limits, needs_extra
 from etlantic.transform.definition import Portable, Shape
 from etlantic.transform.dtcs import names
 from etlantic.transform.dtcs.actions import Action
@@ -20,9 +20,6 @@ from etlantic.transform.frame import FrameExpr
 with needs_extra("contracts"):
     import dtcs
 
-MAX_BYTES = 8 * 2**20
-MAX_DEPTH = 256
-MAX_ACTIONS = 10_000
 _FAMILIES = ("relational-kernel", "relational", "window", "complex-types")
 
 
@@ -89,10 +86,8 @@ def read_transform_plan(
     """Read a version 2 or version 1 plan from JSON. If a fingerprint is given, it must match."""
     with _well_formed():
         text = source if isinstance(source, str | bytes) else json.dumps(source)
-        if len(text.encode() if isinstance(text, str) else text) > MAX_BYTES:
-            raise _over_budget(f"larger than {MAX_BYTES // 2**20} MiB")
-        document = json.loads(text.encode() if isinstance(text, str) else text)
-        _check_budgets(document)
+        document = limits.parse_json(text, "The plan", limits.PORTABLE_BYTES, limits.PORTABLE_DEPTH)
+        limits.PORTABLE_ACTIONS.check(len(document["actions"]), "The plan")
         migrated = _migrated(document)
         found = dtcs.plan_fingerprint(
             document if "errorMode" in document else {**document, "errorMode": "fail"}
@@ -130,17 +125,6 @@ def _migrated(document: Document) -> Document:
     return document
 
 
-def _check_budgets(document: Document) -> None:
-    if len(document["actions"]) > MAX_ACTIONS:
-        raise _over_budget(f"longer than {MAX_ACTIONS:,} actions")
-    level: list[Any] = [document]
-    for _ in range(MAX_DEPTH):
-        parents = (found for found in level if isinstance(found, dict | list))
-        level = [c for p in parents for c in (p.values() if isinstance(p, dict) else p)]
-    if level:
-        raise _over_budget(f"nested more than {MAX_DEPTH} levels deep")
-
-
 def _shape(port: Mapping[str, Any], exact: list[str] | None) -> Shape | None:
     fields = (port.get("schema") or {}).get("fields", ())
     found = exact or [names.our_type(field["type"]) for field in fields]
@@ -151,19 +135,14 @@ def _unreadable(reason: str) -> DiagnosticError:
     return fault(Code.UNREADABLE_DOCUMENT, f"This is not a valid transformation plan: {reason}.")
 
 
-def _over_budget(reason: str) -> DiagnosticError:
-    return fault(Code.OVER_BUDGET, f"The plan is {reason}.")
-
-
 @contextmanager
 def _well_formed() -> Iterator[None]:
     """A document of the wrong shape shows itself when one of its parts is used."""
     try:
-        yield
+        with limits.recursing("The plan", limits.PORTABLE_DEPTH):
+            yield
     except DiagnosticError:
         raise
-    except RecursionError as error:
-        raise _over_budget(f"nested more than {MAX_DEPTH} levels deep") from error
     except KeyError as error:
         raise _unreadable(f"{error} is missing or unknown") from error
     except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
-from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, SourceLocation, quoted
+from etlantic.diagnostics import Code, Diagnostic, SourceLocation, limits, quoted
 from etlantic.schema import Schema
 from etlantic.transform import relations as rel
 from etlantic.transform.compiler import Capabilities
@@ -19,7 +19,6 @@ from etlantic.transform.program import Program
 
 __all__ = ["lower", "operations_of", "requirements", "unsupported"]
 
-MAX_SIZE = 50_000
 
 Operations = Mapping[str, SourceLocation | None]
 """Each operation that a compiler must have, and a line that needs it."""
@@ -83,8 +82,4 @@ def _check_size(values: list[Expr]) -> None:
         return sizes[node]
 
     for value in values:
-        if size(value) > MAX_SIZE:
-            message = f"With its checks, an expression has more than {MAX_SIZE:,} operations."
-            hint = "Give parts of it their own columns."
-            found = Diagnostic(Code.OVER_BUDGET, message, location=value.location, hint=hint)
-            raise DiagnosticError(found)
+        limits.EXPRESSION_SIZE.check(size(value), "With its checks, an expression", value.location)
