@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from etlantic.analysis import reachable
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_location, quoted
+from etlantic.diagnostics.system import system_refusal
 from etlantic.graph import OutputRef, Sink, Step, references
 from etlantic.results import RunDiagnostic
 from etlantic.runtime.context import RunContext
@@ -27,6 +29,7 @@ def diagnose(run: RunContext, node: str, error: Exception) -> list[RunDiagnostic
         failure = run.engine.classify(error)
         faults = (Diagnostic(Code.NODE_FAILED, failure.message, location=failure.location),)
         kind = failure.kind
+    faults = tuple(_named_cause(found, error) for found in faults)
     return [
         RunDiagnostic(
             found.code,
@@ -40,6 +43,12 @@ def diagnose(run: RunContext, node: str, error: Exception) -> list[RunDiagnostic
         )
         for found in faults
     ]
+
+
+def _named_cause(found: Diagnostic, error: Exception) -> Diagnostic:
+    is_vague = found.code in (Code.NODE_FAILED, Code.FILE_UNUSABLE)
+    refusal = is_vague and system_refusal(found.message, error)
+    return replace(refusal, location=found.location) if refusal else found
 
 
 def _left_out_upstream(run: RunContext, node: str, found: Diagnostic) -> str | None:
