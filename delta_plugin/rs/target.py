@@ -29,7 +29,17 @@ from delta_plugin.rs import schemas
 from delta_plugin.rs.logbook import RsLogbook
 from delta_plugin.rs.schemas import DeltaType
 from delta_plugin.target import DeltaTarget
-from etlantic.sdk import Code, FailureKind, Frame, Record, WriteIntent, WriteMode, fault
+from etlantic.sdk import (
+    Code,
+    FailureKind,
+    Frame,
+    Record,
+    WriteIntent,
+    WriteMode,
+    arrow,
+    fault,
+    interruptibly,
+)
 
 # Adding ready-made files checks nothing, so it is safe only under features that ask for no checks.
 _PLAIN_FEATURES = {
@@ -121,9 +131,9 @@ class RsTarget(DeltaTarget):
                 self.layout.check(self.label, schemas.columns(rows.schema))
             try:
                 if table and intent.mode is WriteMode.MERGE:
-                    self._merge(table, rows, intent, record)
+                    interruptibly(lambda: self._merge(table, rows, intent, record))
                 else:
-                    self._land(rows, intent, record, partitions)
+                    interruptibly(lambda: self._land(rows, intent, record, partitions))
             except DeltaError as error:
                 made_by_rival = table is None and "already exists" in str(error)
                 if not (made_by_rival or isinstance(error, CommitFailedError)):
@@ -139,7 +149,7 @@ class RsTarget(DeltaTarget):
         before, stored, new = table.version(), schemas.of(table), schemas.columns(rows.schema)
         clauses = Clauses.of(intent, new, stored)
         merger = table.merge(
-            rows.batches(),
+            self._batches(rows),
             clauses.match,
             source_alias="s",
             target_alias="t",
@@ -206,7 +216,7 @@ class RsTarget(DeltaTarget):
         shape = schemas.with_comments(rows.schema, schemas.stored(table)) if table else rows.schema
         write_deltalake(
             table or self._location,
-            rows.batches().cast(pa.schema(Schema.from_json(json.dumps(shape)).to_arrow())),
+            self._batches(rows).cast(pa.schema(Schema.from_json(json.dumps(shape)).to_arrow())),
             mode=mode if table else "error",
             partition_by=partitions,
             configuration=settings or None,
@@ -215,6 +225,9 @@ class RsTarget(DeltaTarget):
             writer_properties=writer_properties(unordered),
             commit_properties=self._properties(record, {}),
         )
+
+    def _batches(self, rows: Incoming) -> pa.RecordBatchReader:
+        return arrow.cancellable(rows.batches(), self.cancellation)
 
     def _spare(self) -> tuple[Logbook, str]:
         assert self._table is not None

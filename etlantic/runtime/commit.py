@@ -46,6 +46,7 @@ class Commit:
 
     def send(self, frame: Frame, record: Record) -> None:
         self.record, self.error = record, None
+        self._target.cancellation = self._run.cancellation
         try:
             self._target.write(frame, self.intent, record)
         except Exception as error:  # noqa: BLE001 - confirm() raises it, or reports it

@@ -14,6 +14,7 @@ from etlantic.diagnostics import (
     redact,
     warning,
 )
+from etlantic.diagnostics.system import system_refusal
 from etlantic.graph import Column, IncrementalStrategy, WriteIntent, WriteMode, contract_of
 from etlantic.io_policy import write_atomically
 from etlantic.plan import Bound, DatasetBinding
@@ -24,9 +25,11 @@ from etlantic.sdk.assets import Asset, resolve_asset
 from etlantic.sdk.batches import Batches
 from etlantic.sdk.engine import Engine, Failure, Frame, JobScope
 from etlantic.sdk.history import History, HistoryQuery
+from etlantic.sdk.interrupts import interruptibly
 from etlantic.sdk.lifecycle import CallbackAction, Provider, RunCall, Secret, StepCall
 from etlantic.sdk.profile import Profile
 from etlantic.sdk.record import Position, Record, Seen, WatermarkState
+from etlantic.sdk.scratch import Scratch
 from etlantic.sdk.settling import Settling, Slice
 from etlantic.sdk.storage import (
     CHANGE_TYPE,
@@ -68,6 +71,7 @@ __all__ = [
     "Record",
     "RunCall",
     "Schema",
+    "Scratch",
     "Secret",
     "Seen",
     "Settling",
@@ -86,6 +90,7 @@ __all__ = [
     "did_you_mean",
     "expr",
     "fault",
+    "interruptibly",
     "keep_secret",
     "limits",
     "load_plugin",
@@ -95,6 +100,7 @@ __all__ = [
     "resolve_asset",
     "schema",
     "serialization",
+    "system_refusal",
     "warning",
     "write_atomically",
 ]

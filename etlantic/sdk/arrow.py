@@ -17,6 +17,8 @@ from etlantic.schema import Schema
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from etlantic.plan import Cancellation
+
 _DECIMAL = re.compile(r"decimal\((\d+), ?(\d+)\)")
 _NESTED = re.compile(r"(array|map|struct)<(.*)>", re.DOTALL)
 _BOUNDED_TEXT = re.compile(r"(?:var)?char\(\d+\)")
@@ -143,6 +145,18 @@ def stream(data: Any, schema: Schema | None = None) -> pa.RecordBatchReader:
     if reader.schema.equals(wanted, check_metadata=True):
         return reader
     return pa.RecordBatchReader.from_batches(wanted, (_cast(batch, wanted) for batch in reader))
+
+
+def cancellable(rows: pa.RecordBatchReader, cancellation: Cancellation) -> pa.RecordBatchReader:
+    """Raises once cancelled, since a writer would take a plain end for all of the rows."""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in rows:
+            if cancellation.cancelled:
+                raise fault(Code.CANCELLED, "The run was cancelled.")
+            yield batch
+
+    return library().RecordBatchReader.from_batches(rows.schema, batches())
 
 
 def table(data: Any, schema: Schema | None = None) -> pa.Table:

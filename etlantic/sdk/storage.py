@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from etlantic.diagnostics import Code, fault
 from etlantic.graph import WriteIntent, WriteMode
-from etlantic.plan import DatasetBinding
+from etlantic.plan import Cancellation, DatasetBinding
 from etlantic.schema import Schema
 from etlantic.sdk.engine import Engine, Frame
 from etlantic.sdk.record import Record
@@ -43,6 +43,8 @@ class Target(ABC):
     """How many of the newest records still have all their rows in the store."""
     undisturbed: bool = False
     """Whether the newest record accounts for the data: nobody else has changed it."""
+    cancellation = Cancellation()
+    """The run's, during `write`. A long write should end early, with nothing committed."""
 
     def prefetch(self) -> None:  # noqa: B027 - most stores have nothing to load
         """Load what the next read or overwrite will need. Called while other work goes on."""

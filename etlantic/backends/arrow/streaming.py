@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from etlantic.backends.arrow.engine import EagerEngine
 from etlantic.backends.arrow.expressions import Values
-from etlantic.sdk import Batches, Expr, Frame, Schema, arrow, expr
+from etlantic.backends.arrow.passes import Passes
+from etlantic.sdk import Batches, Expr, Frame, Schema, Scratch, arrow, expr
 
 _ACROSS_ROWS = {"occurrence", "group_size", "group_max"}
 _COMBINE: dict[str, Callable[[list[Any]], Any]] = {
@@ -52,12 +51,14 @@ class ArrowEngine(_Tables):
 
     def __init__(self) -> None:
         self._tables = _Tables()
+        self._passes = Passes()
 
     def is_frame(self, value: object) -> bool:
         return isinstance(value, Batches | pa.Table | pa.RecordBatch)
 
     def accept(self, frame: Frame, schema: Schema | None = None) -> Batches:
-        return frame if isinstance(frame, Batches) else self.from_arrow(pa.table(frame))
+        streams = isinstance(frame, Batches)
+        return self._passes.watching(frame) if streams else self.from_arrow(pa.table(frame))
 
     def scan(
         self, read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema
@@ -115,7 +116,7 @@ class ArrowEngine(_Tables):
 
     def materialize(self, frame: Batches) -> Batches:
         """To a temporary file, which only this user can read."""
-        path = str(Path(self._folder.name, uuid.uuid4().hex))
+        path = str(self._scratch.folder / uuid.uuid4().hex)
         with pa.ipc.new_stream(path, frame.schema) as writer:
             for batch in frame:
                 writer.write_batch(batch)
@@ -125,12 +126,15 @@ class ArrowEngine(_Tables):
         return arrow.stream(pa.RecordBatchReader.from_batches(frame.schema, iter(frame)))
 
     def close(self) -> None:
-        if folder := vars(self).pop("_folder", None):
-            folder.cleanup()
+        self._passes.close()
+        if scratch := vars(self).pop("_scratch", None):
+            scratch.remove()
+        else:
+            Scratch.sweep_temporary()
 
     @cached_property
-    def _folder(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="etlantic-")
+    def _scratch(self) -> Scratch:
+        return Scratch.temporary()
 
     def _table(self, frame: Batches) -> pa.Table:
         return self.to_arrow(frame).read_all()

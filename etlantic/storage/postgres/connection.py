@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from adbc_driver_manager import Error
 from adbc_driver_postgresql import dbapi
 
-from etlantic.sdk import Code, FailureKind, fault, keep_secret, redact
+from etlantic.sdk import Code, FailureKind, fault, interruptibly, keep_secret, redact
+
+T = TypeVar("T")
 
 # These fix how values are spelled as text, in both directions.
 _SETTINGS = {
@@ -62,23 +65,27 @@ class Server:
             self._idle.put(session)
             session = None
             return
-        except Error as error:
+        except (Error, OSError) as error:
+            # In the middle of a result, the driver's errors come through Arrow.
+            if isinstance(error, OSError) and not str(error).startswith("[libpq]"):
+                raise
             cause = " ".join(redact(str(error)).partition("Query was:")[0].split())
         finally:
             if session:
-                session.connection.close()
+                session.close()
         # Raised out here, since the driver's own error may quote the URL.
         transient = _TRANSIENT.search(cause) and "authentication" not in cause
         kind = FailureKind.TRANSIENT if transient else FailureKind.PERMANENT
         raise fault(
             Code.DATABASE_UNREACHABLE if transient else Code.NODE_FAILED,
             f"PostgreSQL at {self.address}: {cause}",
+            "Run again once it can be reached. Nothing is half written." if transient else None,
             kind=kind,
         )
 
     def release(self) -> None:
         while session := self._reuse():
-            session.connection.close()
+            session.close()
 
     def _reuse(self) -> Session | None:
         try:
@@ -92,7 +99,11 @@ class Server:
             return session
         session = Session(dbapi.connect(self._url, autocommit=True))
         settings = (f"set_config('{key}', '{value}', false)" for key, value in _SETTINGS.items())
-        session.rows(f"SELECT {', '.join(settings)}")
+        try:
+            session.rows(f"SELECT {', '.join(settings)}")
+        except BaseException:
+            session.close()
+            raise
         return session
 
 
@@ -100,11 +111,32 @@ class Session:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
         self.in_transaction = False
+        self._busy = threading.Lock()
+
+    def call(self, work: Callable[[], T]) -> T:
+        """On the main thread, the driver would take Ctrl-C and never tell the run."""
+
+        def alone() -> T:
+            with self._busy:
+                return work()
+
+        return interruptibly(alone, self.cancel)
+
+    def cancel(self) -> None:
+        """End the running statement, from any thread."""
+        with suppress(Error):  # It has ended, or the connection is gone.
+            self.connection.adbc_cancel()
+
+    def close(self) -> None:
+        if not self._busy.locked():  # Else a second Ctrl-C has left it to a thread of its own.
+            self.connection.close()
 
     def rows(self, query: str) -> list[dict[str, Any]]:
-        with self.connection.cursor() as cursor:
-            cursor.execute(query)
-            return list(cursor.fetch_arrow_table().to_pylist())
+        def fetch() -> list[dict[str, Any]]:
+            with self.connection.cursor() as cursor:
+                return list(cursor.execute(query).fetch_arrow_table().to_pylist())
+
+        return self.call(fetch)
 
     def row(self, query: str) -> dict[str, Any]:
         return self.rows(query)[0]
@@ -116,6 +148,10 @@ class Session:
         """Gives the number of rows changed."""
         if statement.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
             self.in_transaction = statement.startswith("BEGIN")
-        with self.connection.cursor() as cursor:
-            cursor.adbc_statement.set_sql_query(statement)
-            return int(cursor.adbc_statement.execute_update())
+
+        def update() -> int:
+            with self.connection.cursor() as cursor:
+                cursor.adbc_statement.set_sql_query(statement)
+                return int(cursor.adbc_statement.execute_update())
+
+        return self.call(update)

@@ -69,7 +69,7 @@ class Selection:
         stream = partial(self._batches, wanted, rows is None)
         batches = Batches(arrow.to_schema(schema), stream, repeatable=False, rows=rows)
         if engine.is_frame(batches):
-            return batches
+            return engine.accept(batches)
         return engine.from_arrow(pa.RecordBatchReader.from_batches(batches.schema, iter(batches)))
 
     def _batches(self, wanted: str, unchecked: bool) -> Iterator[pa.RecordBatch]:
@@ -82,7 +82,7 @@ class Selection:
             cursor.adbc_statement.set_options(
                 **{"adbc.postgresql.batch_size_hint_bytes": _BATCH_BYTES}
             )
-            cursor.execute(f"SELECT {listed} {self._from(wanted)}")
+            session.call(lambda: cursor.execute(f"SELECT {listed} {self._from(wanted)}"))
             schema = {column.name: column.neutral for column in columns}
             yield from arrow.stream(cursor.fetch_record_batch(), schema)
 

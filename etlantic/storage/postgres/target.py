@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from etlantic.sdk import Code, Engine, Frame, Receipt, Record, Target, WriteIntent, fault
+import pyarrow as pa
+
+from etlantic.sdk import (
+    Code,
+    Engine,
+    Frame,
+    Receipt,
+    Record,
+    Target,
+    WriteIntent,
+    arrow,
+    fault,
+    interruptibly,
+)
 from etlantic.storage.postgres.columns import read_columns
 from etlantic.storage.postgres.connection import Server, Session, name, text
 from etlantic.storage.postgres.loading import Loader
@@ -46,14 +59,18 @@ class PostgresTarget(Target):
             self.retained = next(ends, len(commits))
 
     def write(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
-        with self._server.connect() as session:
+        incoming = arrow.cancellable(self._engine.to_arrow(frame), self.cancellation)
+        interruptibly(lambda: self._write(incoming, intent, record))
+
+    def _write(self, incoming: pa.RecordBatchReader, intent: WriteIntent, record: Record) -> None:
+        with self._server.connect() as session, self.cancellation.calling(session.cancel):
             self._prepare(session)
             session.run("BEGIN ISOLATION LEVEL READ COMMITTED")
             self._lock(session)
             if any(commit.sequence != self._sequence for commit in self._commits(session)[:1]):
                 return  # A rival has written since our state was read.
             session.run("SET LOCAL TimeZone = 'UTC'")
-            rows = Loader(session, self._parts, intent).load(self._engine.to_arrow(frame))
+            rows = Loader(session, self._parts, intent).load(incoming)
             oid, has_rows = self._facts(session)
             facts = (
                 self._sequence + 1,
