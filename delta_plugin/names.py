@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote, urlparse
 
 from etlantic.sdk import Code, fault
 
@@ -58,3 +59,10 @@ class TableName:
 
     def __str__(self) -> str:
         return ".".join(self.parts)
+
+
+def local_path(location: str) -> str | None:
+    """None for the URL of another store."""
+    if location.startswith("file:"):
+        return unquote(urlparse(location).path)
+    return None if "://" in location else location

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SCHEMA = TableName(("default",))
 _LINK_SUFFIX = ".table.json"
+_ASIDE_SUFFIX = ".replaced"
 _LINK_FORMAT = "etlantic.table-link/1"
 
 
@@ -55,7 +56,10 @@ class Warehouse:
 
     def tables(self, schema: TableName) -> Iterator[StoredTable]:
         entries = self.schema_folder(schema).iterdir()
-        for name in sorted({entry.name.removesuffix(_LINK_SUFFIX) for entry in entries}):
+        names = (
+            each.name.removesuffix(_LINK_SUFFIX).removesuffix(_ASIDE_SUFFIX) for each in entries
+        )
+        for name in sorted(set(names)):
             if "." not in name and (table := self.find(schema.child(name))):
                 yield table
 
@@ -67,6 +71,8 @@ class Warehouse:
                 message = f"{link} is not in the format '{_LINK_FORMAT}'."
                 raise fault(Code.UNREADABLE_DOCUMENT, message)
             return StoredTable(name, saved["provider"], saved["location"])
+        if not folder.exists() and self._aside(name).exists():
+            folder = self._aside(name)  # It is being replaced, or the run doing so was killed.
         if (log := folder / "_delta_log").is_dir():
             committed = any(path.name[0].isdigit() for path in log.iterdir())
             return StoredTable(name, "delta", str(folder)) if committed else None
@@ -82,8 +88,22 @@ class Warehouse:
         draft.write_text(json.dumps(saved), encoding="utf-8")
         draft.replace(link)
 
+    def replace(self, name: TableName, new: Path) -> None:
+        """Put the folder `new` in a table's place. `find` gives one or the other throughout."""
+        if (folder := self.table_folder(name)).exists():
+            self.discard_replaced(name)
+            folder.rename(self._aside(name))
+        new.rename(folder)
+        self._link(name).unlink(missing_ok=True)
+        self.discard_replaced(name)
+
+    def discard_replaced(self, name: TableName) -> None:
+        if self._aside(name).exists():
+            shutil.rmtree(self._aside(name))
+
     def forget(self, name: TableName) -> None:
         """Delete a managed table's files, or only the link to an external one."""
+        self.discard_replaced(name)
         if self._link(name).exists():
             self._link(name).unlink()
         elif self.table_folder(name).is_dir():
@@ -96,6 +116,9 @@ class Warehouse:
                 session.sql(f"CREATE SCHEMA IF NOT EXISTS {schema.sql}")
                 for table in self.tables(schema):
                     table.register(session)
+
+    def _aside(self, name: TableName) -> Path:
+        return self.schema_folder(name.parent) / f"{name.last}{_ASIDE_SUFFIX}"
 
     def _link(self, name: TableName) -> Path:
         return self.schema_folder(name.parent) / f"{name.last}{_LINK_SUFFIX}"

@@ -6,9 +6,10 @@ import errno
 import hashlib
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -17,6 +18,8 @@ from etlantic.diagnostics import Code, fault, quoted
 
 Place: TypeAlias = str | os.PathLike[str]
 
+DRAFT = ".etlantic-draft"
+_DRAFT_LIFETIME = 3600
 _UNSUPPORTED = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.EPERM}
 _MOST_DIGEST_BYTES = 4096
 
@@ -124,10 +127,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 def drafting(path: Path, draft: Path | None = None) -> Iterator[Path]:
     """An empty file that takes the place of `path`, with its permissions, if the block ends well.
 
-    A caller that holds a lock may name the draft, so that a killed writer's draft is reused.
+    A caller that holds a lock may name the draft, as that lock's file with the suffix `DRAFT`.
     """
-    draft = draft or path.with_name(f".{uuid.uuid4().hex}.draft")
+    draft = draft or path.with_name(f".{uuid.uuid4().hex}{DRAFT}")
     path.parent.mkdir(parents=True, exist_ok=True)
+    _sweep_drafts(path.parent)
     try:
         draft.unlink(missing_ok=True)
         draft.touch(exist_ok=False)
@@ -140,6 +144,20 @@ def drafting(path: Path, draft: Path | None = None) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sweep_drafts(folder: Path) -> None:
+    """Remove those of killed writers. One without a lock takes moments to write, so age tells."""
+    for draft in folder.glob(f".*{DRAFT}"):
+        # Its writer is alive, has just finished or is another user.
+        with suppress(TimeoutError, FileNotFoundError, PermissionError):
+            if (lock := draft.with_suffix(".lock")).exists():
+                from filelock import FileLock  # Slow to import.
+
+                with FileLock(lock, timeout=0):
+                    draft.unlink()
+            elif draft.stat().st_mtime < time.time() - _DRAFT_LIFETIME:
+                draft.unlink()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from deltalake import write_deltalake
 from pyspark.sql import DataFrame
 
 from delta_plugin.embedded.logbook import EmbeddedLogbook
-from delta_plugin.embedded.stage import Scratch, StagedFiles
+from delta_plugin.embedded.stage import SessionScratch, StagedFiles
 from delta_plugin.logbook import Logbook
 from delta_plugin.names import TableName, sql_string
 from delta_plugin.rs.target import RsTarget, writer_properties
@@ -29,7 +29,7 @@ ZONED_CATALOG = "in_session_zone"
 
 class EmbeddedCatalog(SparkCatalog):
     def __init__(
-        self, session: Any, sql: Callable[[str], Any], warehouse: Warehouse, scratch: Scratch
+        self, session: Any, sql: Callable[[str], Any], warehouse: Warehouse, scratch: SessionScratch
     ) -> None:
         """`sql` runs a statement on Sail without coming back here."""
         super().__init__(session)
@@ -95,6 +95,7 @@ class EmbeddedCatalog(SparkCatalog):
         return self.find(name) is not None
 
     def open(self, name: TableName) -> Target:
+        self.scratch.sweep()
         return _EmbeddedTarget(self, self.resolve(name))
 
     def logbook(self, name: TableName) -> Logbook:
@@ -165,6 +166,8 @@ class _EmbeddedTarget(RsTarget):
         table = self._catalog.find(self._name)
         self.other_format = table.provider if table and table.provider != "delta" else None
         delta = table and not self.other_format
+        if delta:
+            self._catalog.warehouse.discard_replaced(self._name)
         self._location = table.location if table and delta else str(self._folder)
         if self.other_format:
             fields = self._catalog.read(self._name).schema
@@ -197,12 +200,5 @@ class _EmbeddedTarget(RsTarget):
                 super()._commit(frame, intent, record)
             finally:
                 self._location = str(self._folder)
-            aside = self._folder.with_name(f"{self._folder.name}_before_delta")
-            if self._folder.exists():
-                self._folder.rename(aside)
-            else:
-                self._catalog.warehouse.forget(self._name)
-            new.rename(self._folder)
+            self._catalog.warehouse.replace(self._name, new)
         self._catalog.unregister(self._name)
-        if aside.exists():
-            shutil.rmtree(aside)

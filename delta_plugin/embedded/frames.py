@@ -14,8 +14,7 @@ from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.readwriter import DataFrameReader
 
-from delta_plugin.embedded.paths import local_path
-from delta_plugin.names import TableName, quote
+from delta_plugin.names import TableName, local_path, quote
 
 _FILE_FORMATS = ("avro", "binaryfile", "csv", "json", "orc", "parquet", "text")
 

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import tempfile
 import threading
 from pathlib import Path
-from urllib.parse import unquote, urlparse
+
+from delta_plugin.names import local_path
+from etlantic.sdk import Scratch
 
 _PLAIN = re.compile(r"[\w.=+-]+", re.ASCII)
-
-
-def local_path(location: str) -> str | None:
-    """None for the URL of another store."""
-    if location.startswith("file:"):
-        return unquote(urlparse(location).path)
-    return None if "://" in location else location
 
 
 class Paths:
@@ -26,7 +19,7 @@ class Paths:
 
     def __init__(self) -> None:
         self._links: dict[Path, Path] = {}
-        self._folder: Path | None = None
+        self._scratch: Scratch | None = None
         self._lock = threading.Lock()
 
     def for_sail(self, location: str | Path, *, create: bool = False) -> str:
@@ -43,14 +36,14 @@ class Paths:
         return (self._link_to(deepest) / path.relative_to(deepest)).as_uri()
 
     def close(self) -> None:
-        if self._folder is not None:
-            shutil.rmtree(self._folder)
+        if self._scratch is not None:
+            self._scratch.remove()
 
     def _link_to(self, target: Path) -> Path:
         with self._lock:
             if target not in self._links:
-                self._folder = self._folder or Path(tempfile.mkdtemp(prefix="etlantic-"))
-                link = self._folder / str(len(self._links))
+                self._scratch = self._scratch or Scratch.temporary()
+                link = self._scratch.folder / str(len(self._links))
                 link.symlink_to(target, target_is_directory=True)
                 self._links[target] = link
             return self._links[target]

@@ -22,7 +22,7 @@ from delta_plugin.embedded.branches import announce_computed_types
 from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import Reader, SessionCatalog
 from delta_plugin.embedded.functions import add_implicit_casts
-from delta_plugin.embedded.stage import Scratch
+from delta_plugin.embedded.stage import SessionScratch
 from delta_plugin.embedded.statements import run_statement
 from delta_plugin.names import TableName
 from delta_plugin.warehouse import Warehouse
@@ -66,7 +66,7 @@ class EmbeddedSession(SparkSession):
             message = f"delta-rs cannot keep tables under {warehouse.root}."
             raise fault(Code.INVALID_ARGUMENT, message, f"Use a path without {quoted(unusable)}.")
         _check_client()
-        scratch = Scratch(warehouse.root / "_staging")
+        scratch = SessionScratch(warehouse.root / "_staging")
         checkpoints = scratch.paths.for_sail(scratch.folder / "checkpoints")
         with _environment(_SERVER_DEFAULTS | {"SAIL_EXECUTION__CHECKPOINT__PATH": checkpoints}):
             self._server = SparkConnectServer("127.0.0.1", 0)

@@ -16,26 +16,27 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.transaction import AddAction
-from filelock import FileLock, Timeout
 
 from delta_plugin.embedded.paths import Paths
 from delta_plugin.rs import schemas
 from delta_plugin.rs.target import Incoming
-from etlantic.sdk import arrow
+from etlantic.sdk import Scratch, arrow
 
 
-class Scratch:
-    """One session's scratch folder. Its lock, which dies with the process, marks it as in use."""
+class SessionScratch:
+    """One session's scratch folder, under `root` so that files can be moved into its tables."""
 
     def __init__(self, root: Path) -> None:
-        root.mkdir(exist_ok=True)
         self._root = root
+        try:
+            root.mkdir(exist_ok=True)
+            self.sweep()
+            self._scratch = Scratch.make(root)
+        except OSError:
+            # A full or read-only warehouse can still be read, and a write will name the cause.
+            self._scratch = Scratch.temporary()
+        self.folder = self._scratch.folder
         self.paths = Paths()
-        self.folder = root / uuid.uuid4().hex
-        self._lock = _lock_of(self.folder)
-        self._lock.acquire()
-        self.folder.mkdir()
-        self._sweep()
 
     @contextmanager
     def place(self) -> Iterator[Path]:
@@ -46,31 +47,14 @@ class Scratch:
             if path.exists():
                 shutil.rmtree(path)
 
-    def close(self) -> None:
-        _remove(self.folder, self._lock)
-        self.paths.close()
-
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
         """Remove what killed processes left."""
-        for folder in self._root.iterdir():
-            if folder.is_dir() and folder != self.folder:
-                lock = _lock_of(folder)
-                try:
-                    lock.acquire(blocking=False)
-                except Timeout:
-                    continue  # Its session is alive.
-                _remove(folder, lock)
+        if self._root.is_dir():
+            Scratch.sweep(self._root)
 
-
-def _lock_of(folder: Path) -> FileLock:
-    return FileLock(folder.with_suffix(".lock"), thread_local=False)
-
-
-def _remove(folder: Path, lock: FileLock) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)
-    lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    def close(self) -> None:
+        self._scratch.remove()
+        self.paths.close()
 
 
 class StagedFiles(Incoming):

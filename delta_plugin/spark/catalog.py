@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import time
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -14,11 +11,9 @@ from pyspark.sql import functions as F
 from delta_plugin.logbook import Logbook, Row
 from delta_plugin.names import TableName, quote
 from delta_plugin.spark.logbook import SparkLogbook, literal_frame
+from delta_plugin.spark.stages import Stages
 from delta_plugin.spark.target import SparkTarget
 from etlantic.sdk import Schema, Target
-
-_STAGE = "_etlantic_stage_"
-_STAGE_LIFETIME = 24 * 3600
 
 
 class SparkCatalog:
@@ -39,6 +34,7 @@ class SparkCatalog:
         return self.session.read.option("versionAsOf", version).table(name.sql)
 
     def open(self, name: TableName) -> Target:
+        Stages(self.session, name.parent).sweep_claimed()
         return SparkTarget(self, name)
 
     def logbook(self, name: TableName) -> Logbook:
@@ -71,20 +67,6 @@ class SparkCatalog:
                 ]
             )
 
-    @contextmanager
-    def _stored(self, schema: TableName, frame: DataFrame) -> Iterator[DataFrame]:
+    def _stored(self, schema: TableName, frame: DataFrame) -> AbstractContextManager[DataFrame]:
         self.create_schema(schema)
-        self._sweep(schema)
-        stage = schema.child(f"{_STAGE}{int(time.time())}_{uuid.uuid4().hex}")
-        try:
-            frame.writeTo(stage.sql).using("delta").create()
-            yield self.session.table(stage.sql)
-        finally:
-            self.session.sql(f"DROP TABLE IF EXISTS {stage.sql}")
-
-    def _sweep(self, schema: TableName) -> None:
-        """Drop the stages of killed runs. Only age tells them from those of a live run."""
-        for row in self.session.sql(f"SHOW TABLES IN {schema.sql} LIKE '{_STAGE}*'").collect():
-            made = re.fullmatch(rf"{_STAGE}(\d+)_[0-9a-f]{{32}}", row.tableName)
-            if made and int(made[1]) < time.time() - _STAGE_LIFETIME:
-                self.session.sql(f"DROP TABLE IF EXISTS {schema.child(row.tableName).sql}")
+        return Stages(self.session, schema).holding(frame)

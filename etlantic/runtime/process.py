@@ -11,7 +11,6 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +20,7 @@ from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, error_locati
 from etlantic.graph import Step
 from etlantic.plan import Cancellation
 from etlantic.runtime.outputs import by_port
-from etlantic.sdk import Engine, Frame
+from etlantic.sdk import Engine, Frame, Scratch
 
 
 def call_in_process(
@@ -35,11 +34,16 @@ def call_in_process(
 
     tables = {name: engine.to_arrow(frame).read_all() for name, frame in frames.items()}
     job = (type(engine), step.name, step.outputs, function, tables, dict(step.parameters))
-    with tempfile.TemporaryDirectory(prefix="etlantic-") as folder:
-        request, reply = Path(folder, "request"), Path(folder, "reply")
+    with Scratch.temporary() as folder:
+        request, reply = folder / "request", folder / "reply"
         with request.open("wb") as file:
             cloudpickle.dump(job, file)
-        command = [sys.executable, "-c", f"import {__name__} as worker; worker.serve()", folder]
+        command = [
+            sys.executable,
+            "-c",
+            f"import {__name__} as worker; worker.serve()",
+            str(folder),
+        ]
         search_path = os.pathsep.join(entry or os.getcwd() for entry in sys.path)
         with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": search_path}) as child:
             try:

@@ -14,7 +14,7 @@ from typing import ClassVar
 import pyarrow as pa
 from filelock import FileLock
 
-from etlantic.io_policy import drafting
+from etlantic.io_policy import DRAFT, drafting
 from etlantic.schema import differences
 from etlantic.sdk import (
     Code,
@@ -132,9 +132,15 @@ class File(Storage):
         """Writers take turns, so none loses another's rows, and a killed one's draft is reused."""
         path = self.path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock, draft = (path.with_name(f".{path.name}.{kind}") for kind in ("lock", "draft"))
-        with FileLock(lock), drafting(path, draft):
-            yield draft
+        draft = path.with_name(f".{path.name}{DRAFT}")
+        with FileLock(draft.with_suffix(".lock")), drafting(path, draft):
+            try:
+                yield draft
+            except Exception:
+                # Some writers lose the cause on a full disk. One more block brings it out.
+                with draft.open("ab") as file:
+                    file.write(bytes(4096))
+                raise
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -110,7 +110,7 @@ def test_what_the_user_creates_and_drops_outlives_the_session(spark, tmp_path):
 
 @embedded
 def test_what_a_killed_process_left_is_swept(spark, tmp_path):
-    (left := tmp_path / "_staging" / "dead" / "stage").mkdir(parents=True)
+    (left := tmp_path / "_staging" / ("d" * 32) / "stage").mkdir(parents=True)
     with opened(tmp_path):
         assert not left.parent.exists()
 
