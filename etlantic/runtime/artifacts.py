@@ -21,7 +21,9 @@ FORMAT = "etlantic.artifact/1"
 class ArtifactStore:
     """The manifest is written last, and names the very file that it vouches for."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, verified: bool = False) -> None:
+        """With `verified`, a file is known by its content, as it must be on another machine."""
+        self._verified = verified
         self._folder = Path(profile.artifacts or "").expanduser()
         self._policy = profile.io_policy
         self._scope = profile.scope
@@ -64,17 +66,20 @@ class ArtifactStore:
 
     def _manifest(self, key: str, engine: Engine) -> dict[str, object]:
         version = self._storage(key).version(engine)
-        facts = {"format": FORMAT, "key": key, "scope": asdict(self._scope), "file": version}
-        if version and self._policy.require_digests:
+        facts: dict[str, object] = {"format": FORMAT, "key": key, "scope": asdict(self._scope)}
+        facts |= {} if self._verified else {"file": version}
+        if version and (self._verified or self._policy.require_digests):
             with self._data(key).open("rb") as file:
                 facts["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
-        return dict(facts)
+        return facts
 
 
 def persist(run: RunContext, ref: OutputRef, mode: Persistence) -> None:
     """Put a kept copy in the place of an output."""
-    frame, key = run.output(ref), None
-    if mode is Persistence.DURABLE:
+    frame, key, share = run.output(ref), None, run.workspace.share
+    if mode is Persistence.DURABLE and share:
+        key = share.key(ref)
+    elif mode is Persistence.DURABLE:
         key = cache_key(ref, run.graph, run.plan, lambda source: run.versions.get(source.name))
         if key is None:
             message = (
@@ -82,6 +87,7 @@ def persist(run: RunContext, ref: OutputRef, mode: Persistence) -> None:
                 "or a source without versions, so a later run could not tell that it still holds."
             )
             run.journal.note(ref.node, warning(Code.NOT_REUSABLE, message))
-    kept = ArtifactStore(run.profile).keep(run, ref.node, key, frame) if key else run.hold(frame)
+    store = ArtifactStore(run.profile, verified=share is not None)
+    kept = store.keep(run, ref.node, key, frame) if key else run.hold(frame)
     form = Persistence.DURABLE if key else Persistence.CACHE
     run.journal.artifact(ArtifactResult(run.provide(ref, lambda: kept), form, key))

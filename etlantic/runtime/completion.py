@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from etlantic.diagnostics import Code, Severity
-from etlantic.graph import WriteIntent
-from etlantic.plan import UnitKind
+from etlantic.graph import Graph, Sink, WriteIntent
+from etlantic.plan import PipelinePlan, UnitKind
 from etlantic.runtime.commit import Commit
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.increments import Batch
 from etlantic.runtime.publication import Publication
+from etlantic.runtime.share import Share
+from etlantic.runtime.workspace import Workspace
+from etlantic.sdk import Profile, Storage
 from etlantic.transform import expr
 
 
@@ -49,18 +52,42 @@ class Completion:
         sink, storage = batches[0], self._publications[batches[0]].storage
         run = run.on(sink)
         try:
-            commit = Commit(run, sink, storage, storage.open(run.engine), WriteIntent.append())
-            nothing = run.engine.filter(storage.read(run.engine), expr.FALSE)
-            commit.send(nothing, replace(run.new_record(sink), completes_run=True))
-            commit.confirm()
+            _commit_proof(run, sink, storage)
         except Exception as error:  # noqa: BLE001 - fails the run, so a rerun repeats nothing
             cause = run.engine.classify(error).message
             message = f"Every step succeeded, but recording so in {storage.binding} failed: {cause}"
             run.journal.note_run(Code.NODE_FAILED, message, error, Severity.ERROR)
 
     def _batches(self) -> list[str]:
+        if self._run.workspace.share:
+            return []  # No task can vouch for the others. See `seal_batches`.
         return [
             name
             for name, publication in list(self._publications.items())
             if isinstance(publication.tracker, Batch) and publication.tracker.seen.count
         ]
+
+
+def seal_batches(plan: PipelinePlan, graph: Graph, profile: Profile, share: Share) -> None:
+    """Leave the proof for a run whose tasks have all succeeded."""
+    workspace = Workspace(profile, share=share)
+    whole = RunContext(plan, graph, profile, workspace, lambda units: None)
+    try:
+        for sink in (node for node in graph.nodes if isinstance(node, Sink)):
+            if not ((write := plan[sink.name].write) and write.intent and write.resumes):
+                continue
+            run, storage = whole.on(sink.name), profile.storage(sink.asset)
+            records = (one for one in storage.open(run.engine).records if one.sink == sink.name)
+            if (newest := next(records, None)) and newest.batch and newest.batch.count:
+                _commit_proof(run, sink.name, storage)
+                return
+    finally:
+        for problem in list(workspace.release()):
+            raise problem
+
+
+def _commit_proof(run: RunContext, sink: str, storage: Storage) -> None:
+    commit = Commit(run, sink, storage, storage.open(run.engine), WriteIntent.append())
+    nothing = run.engine.filter(storage.read(run.engine), expr.FALSE)
+    commit.send(nothing, replace(run.new_record(sink), completes_run=True))
+    commit.confirm()

@@ -35,7 +35,8 @@ class RunContext:
         workspace: Workspace,
         wait_for: Callable[[Iterable[str]], None],
     ) -> None:
-        self.id = str(uuid.uuid4())
+        share = workspace.share
+        self.id = share.run_id if share else str(uuid.uuid4())
         self.plan = plan
         self.graph = graph
         self.profile = profile
@@ -43,6 +44,9 @@ class RunContext:
         self.wait_for = wait_for
         self.cancellation = Cancellation()
         self.journal = Journal(plan, graph, self.id)
+        if share:
+            self.journal.started_at = share.started_at
+            self.journal.root_causes |= share.failures
         self.left_out: dict[str, tuple[str, ...]] = {}
         """For each gate, the columns that it did not pass on."""
         self.absent_sources: set[str] = set()

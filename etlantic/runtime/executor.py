@@ -48,7 +48,7 @@ class Executor:
             if unit.kind is UnitKind.COMPUTE
             for name in unit.nodes
         }
-        self._failed_source: str | None = None
+        self._failed_source = run.workspace.share.held_by if run.workspace.share else None
         self.completion = Completion(run, self._publications)
 
     def execute(self, unit: Unit) -> None:
@@ -120,7 +120,7 @@ class Executor:
 
     def _note_failed_source(self, names: tuple[str, ...]) -> None:
         self._failed_source = next(
-            (name for name in names if name in self._journal.root_causes), None
+            (name for name in names if name in self._journal.root_causes), self._failed_source
         )
 
     def _inspect(self, names: tuple[str, ...]) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from etlantic.graph import OutputRef
+from etlantic.runtime.share import Share
 from etlantic.sdk import Engine, Frame, Profile
 
 T = TypeVar("T")
@@ -30,10 +31,14 @@ class Once(Generic[T]):
 
 
 class Workspace:
-    def __init__(self, profile: Profile, caches_steps: bool = False) -> None:
+    def __init__(
+        self, profile: Profile, caches_steps: bool = False, share: Share | None = None
+    ) -> None:
         self._profile = profile
         self.caches_steps = caches_steps
         """Whether step outputs are computed at once, so that later runs need not compute them."""
+        self.share = share
+        """Set if other processes do the rest of the run."""
         self.outputs: dict[OutputRef, Once[Frame]] = {}
         self._engines: dict[str, Engine] = {}
         self._holds: list[AbstractContextManager[Frame]] = []
