@@ -105,6 +105,7 @@ __all__ = [
     "Increment",
     "IncrementalStrategy",
     "Input",
+    "Job",
     "JsonLinesHistory",
     "Load",
     "MaterializationPolicy",
@@ -155,12 +156,14 @@ __all__ = [
     "WriteMode",
     "anomalies",
     "apply_portable",
+    "deploy",
     "diff",
     "generate",
     "load_contract",
     "load_contracts",
     "load_pipeline",
     "load_profile",
+    "prefect_flow",
     "save_profile",
     "stable_order",
     "to_documents",
@@ -171,6 +174,7 @@ _LOADED_ON_USE = {
     "Data": "etlantic.authoring.data",
     "DebugSession": "etlantic.debug",
     "generate": "etlantic.generation",
+    **dict.fromkeys(("Job", "deploy", "prefect_flow"), "etlantic.orchestration"),
     "apply_portable": "etlantic.runtime.portable",
     **dict.fromkeys(
         ("Change", "diff", "load_contract", "load_contracts", "load_pipeline", "to_documents"),
@@ -214,6 +218,7 @@ if TYPE_CHECKING:
         anomalies,
         trends,
     )
+    from etlantic.orchestration import Job, deploy, prefect_flow
     from etlantic.runtime.portable import apply_portable
 else:
     # `from etlantic import *` must work without the `contracts` extra.

@@ -39,6 +39,10 @@ def load_target(target: str, kind: type | None = None) -> Any:
     raise fault(Code.UNKNOWN_TARGET, message, hint)
 
 
+def is_document(target: str) -> bool:
+    return target.lower().endswith((".yaml", ".yml", ".json")) or Path(target).is_dir()
+
+
 def _is_a(value: object, kind: type) -> bool:
     subclass = isinstance(value, type) and issubclass(value, kind) and value is not kind
     return subclass or isinstance(value, kind)

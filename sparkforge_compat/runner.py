@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from etlantic import (
+    Code,
     Explanation,
     Graph,
     MaterializationPolicy,
@@ -19,7 +22,7 @@ from etlantic import (
     RunInterrupted,
     RunRequest,
 )
-from etlantic.sdk import Frame, redact
+from etlantic.sdk import Frame, fault, redact
 from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig, ValidationThresholds
 from sparkforge_compat.engine_config import functions_for
@@ -47,6 +50,7 @@ from sparkforge_compat.steps import (
 from sparkforge_compat.watching import WATCHERS
 
 if TYPE_CHECKING:
+    from etlantic import Job
     from sparkforge_compat.execution import ExecutionEngine
 
 Sources = Mapping[str, Any]
@@ -201,9 +205,7 @@ class PipelineRunner:
             for warning in warnings:
                 self.logger.warning(warning)
             lowering = self._lower(chosen, extent.sources)
-            if request.writes and lowering.written and self.options.staging_schema:
-                check_staging(self.spark, self.options.staging_schema)
-            with self.backend.running(lowering.written if request.writes else ()):
+            with self._running(lowering, request):
                 result = extent.run(lowering, self._profile(lowering), request)
         except RunInterrupted as interrupt:
             reported = extent.reported(lowering, interrupt.result)
@@ -254,6 +256,36 @@ class PipelineRunner:
 
     def explain(self, mode: PipelineMode | str = PipelineMode.INITIAL) -> Explanation:
         return self.plan(mode).explain()
+
+    def to_job(
+        self,
+        mode: PipelineMode | str,
+        bronze_sources: Sources | None = None,
+        *,
+        artifacts: str | PathLike[str],
+        timeout: float | None = None,
+    ) -> Job:
+        """A run in this mode, for an orchestrator. `artifacts` is a folder that its tasks share."""
+        from etlantic import Job  # Loads the runtime.
+
+        steps, sources = self._in_order(), bronze_sources or {}
+        _check_deployable(steps, sources)
+        request = replace(_request(_as_mode(mode)), timeout=timeout)
+
+        @contextmanager
+        def prepare() -> Iterator[Profile]:
+            opened = self._lower(read_ahead(self.spark, steps, sources)[0], sources)
+            with self._running(opened, request):
+                yield self._profile(opened)
+
+        lowering = self._lower(steps, sources)
+        profile = replace(self._profile(lowering), artifacts=artifacts)
+        return Job(Pipeline.from_graph(lowering.graph), profile, request, prepare)
+
+    def _running(self, lowering: Lowering, request: RunRequest) -> AbstractContextManager[object]:
+        if request.writes and lowering.written and self.options.staging_schema:
+            check_staging(self.spark, self.options.staging_schema)
+        return self.backend.running(lowering.written if request.writes else ())
 
     def _run_checked(
         self,
@@ -325,6 +357,17 @@ class PipelineRunner:
             if watcher.on_report:
                 watcher.on_report(report)
         return report
+
+
+def _check_deployable(steps: Sequence[AnyStep], sources: Sources) -> None:
+    for step in steps:
+        if isinstance(step, BronzeStep):
+            if not step.sql_source and step.name not in sources:
+                hint = f"Pass bronze_sources={{'{step.name}': ...}}."
+                raise fault(Code.MISSING_SOURCE, f"No data was given for '{step.name}'.", hint)
+        elif step.sql_source and step.optional:
+            message = f"Whether '{step.name}' runs is known only once its SQL source is tried."
+            raise fault(Code.NOT_DEPLOYABLE, message, "A compiled plan needs optional=False.")
 
 
 def _extent(sources: Sources | None, tags: Tags) -> Whole:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from etlantic.cli.deployments import compile_
 from etlantic.cli.documents import diff, generate
 from etlantic.cli.history import history
 from etlantic.cli.manifest import manifest
@@ -11,7 +12,7 @@ from etlantic.cli.pipelines import plan, run, validate
 
 
 @click.group(
-    commands=[validate, plan, run, history, generate, diff, manifest],
+    commands=[validate, plan, run, history, generate, compile_, diff, manifest],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sparkforge-etlantic")

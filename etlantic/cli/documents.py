@@ -7,30 +7,44 @@ from pathlib import Path
 
 import click
 
-from etlantic.cli.options import described_by, is_document, json_option
+from etlantic.cli.options import described_by, json_option
 from etlantic.cli.output import FAILED, WRONG_USE, Output
+from etlantic.targets import is_document
+
+out_option = click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder."
+)
+check_option = click.option(
+    "--check", is_flag=True, help="Write nothing; fail if the folder is out of date."
+)
 
 
 @click.command()
 @click.argument("target")
-@click.option(
-    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder."
-)
-@click.option("--check", is_flag=True, help="Write nothing; fail if the folder is out of date.")
+@out_option
+@check_option
 @json_option
 def generate(target: str, out: Path, check: bool, as_json: bool) -> None:
     """Write contracts, diagrams, lineage, SQL and documentation."""
     output = Output(as_json)
     with output.ending_with(WRONG_USE):
         from etlantic import generation
-        from etlantic.generation import folder
 
         pipeline = described_by(target)
     with output.ending_with(FAILED):
         files = generation.generate(pipeline)
+    publish(output, out, files, check)
+
+
+def publish(
+    output: Output, out: Path, files: dict[str, str], check: bool, owner: str = "generated"
+) -> None:
+    """Bring the folder up to date or, with `check`, say how it differs. Exits."""
     with output.ending_with(WRONG_USE):
-        drift = (folder.drift if check else folder.update)(out, files)
-    if as_json:
+        from etlantic.generation import folder
+
+        drift = (folder.drift if check else folder.update)(out, files, f".etlantic-{owner}.json")
+    if output.as_json:
         output.json({"format": "etlantic.drift/1", "files": sorted(files), "drift": drift})
     else:
         for name, state in drift.items():

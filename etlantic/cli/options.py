@@ -18,7 +18,7 @@ from etlantic.diagnostics import Code, did_you_mean, fault, quoted
 from etlantic.graph import Graph, QualityGate, Step
 from etlantic.plan import MaterializationPolicy, RunIntent, RunRequest, RunSelection
 from etlantic.sdk import Profile
-from etlantic.targets import load_target
+from etlantic.targets import is_document, load_target
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -32,7 +32,7 @@ _SELECTIONS: Mapping[str, tuple[Callable[..., RunSelection], str]] = {
 }
 
 
-def _pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     if wrong := [each for each in given if "=" not in each[1:]]:
         raise click.BadParameter(f"'{wrong[0]}' is not {option.metavar}.")
     return dict(each.split("=", 1) for each in given)
@@ -56,7 +56,7 @@ _ENVIRONMENT = [
     click.argument("target"),
     profile_option,
     click.option("--engine", metavar="NAME", help="Use this engine, not the profile's."),
-    _repeated("--asset", "NAME=PLACE", "Bind an asset to a path or URL.", callback=_pairs),
+    _repeated("--asset", "NAME=PLACE", "Bind an asset to a path or URL.", callback=pairs),
 ]
 _REQUEST = [
     *(_repeated(f"--{flag}", "NAME", summary) for flag, (_, summary) in _SELECTIONS.items()),
@@ -69,7 +69,7 @@ _REQUEST = [
     ),
     click.option("--backfill", nargs=2, metavar="FROM TO", help="Load this range again."),
     click.option("--replay", metavar="RUN_ID", help="Repeat a recorded run."),
-    _repeated("--param", "STEP.NAME=VALUE", "Override a parameter.", callback=_pairs),
+    _repeated("--param", "STEP.NAME=VALUE", "Override a parameter.", callback=pairs),
     click.option("--no-write", is_flag=True, help="Compute and check, but store nothing."),
     click.option("--timeout", type=float, metavar="SECONDS", help="Cancel the run after this."),
     json_option,
@@ -94,10 +94,6 @@ class Job:
     pipeline: Pipeline
     profile: Profile
     request: RunRequest
-
-
-def is_document(target: str) -> bool:
-    return target.lower().endswith((".yaml", ".yml", ".json")) or Path(target).is_dir()
 
 
 def pipeline_at(target: str) -> Any:

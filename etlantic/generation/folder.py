@@ -9,13 +9,13 @@ from pathlib import Path
 from etlantic.diagnostics import Code, fault, quoted
 from etlantic.io_policy import SafeIoPolicy
 
-MANIFEST = ".etlantic-generated.json"
 FORMAT = "etlantic.generated/1"
 
 
-def drift(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
+def drift(folder: Path, files: Mapping[str, str], manifest: str) -> dict[str, str]:
     """For each file that is not as generated: `missing`, `changed` or `stale`."""
-    found = {name: "stale" for name in _recorded(folder) - files.keys() if (folder / name).exists()}
+    gone = _recorded(folder / manifest) - files.keys()
+    found = {name: "stale" for name in gone if (folder / name).exists()}
     for name, text in files.items():
         if not (path := folder / name).is_file():
             found[name] = "missing"
@@ -24,26 +24,29 @@ def drift(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def update(folder: Path, files: Mapping[str, str]) -> dict[str, str]:
-    """Remove the drift, and return what it was."""
-    found, ours = drift(folder, files), _recorded(folder)
+def update(folder: Path, files: Mapping[str, str], manifest: str) -> dict[str, str]:
+    """Remove the drift, and return what it was. Files under other manifests are left alone."""
+    found, ours = drift(folder, files, manifest), _recorded(folder / manifest)
     if foreign := [
         name for name, state in found.items() if state == "changed" and name not in ours
     ]:
         message = f"{folder} has {quoted(foreign)}, which this command did not write."
         raise fault(Code.INVALID_ARGUMENT, message, "Move that away, or choose another folder.")
-    _record(folder, ours | files.keys())  # First, so that an interrupted update can be repeated.
+    _record(
+        folder / manifest, ours | files.keys()
+    )  # First, so that an interrupted update can be repeated.
     for name, state in found.items():
         if state == "stale":
             (folder / name).unlink()
         else:
             _policy(folder).write_text(folder / name, files[name])
-    _record(folder, set(files))
+    _record(folder / manifest, set(files))
     return found
 
 
-def _recorded(folder: Path) -> set[str]:
-    if not (path := folder / MANIFEST).exists():
+def _recorded(path: Path) -> set[str]:
+    folder = path.parent
+    if not path.exists():
         return set()
     try:
         manifest = json.loads(_policy(folder).read_bytes(path))
@@ -56,9 +59,9 @@ def _recorded(folder: Path) -> set[str]:
     return names
 
 
-def _record(folder: Path, names: set[str]) -> None:
+def _record(path: Path, names: set[str]) -> None:
     text = json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1) + "\n"
-    _policy(folder).write_text(folder / MANIFEST, text)
+    _policy(path.parent).write_text(path, text)
 
 
 def _policy(folder: Path) -> SafeIoPolicy:
