@@ -3,9 +3,9 @@ ENVS ?= .venvs
 export ENVS
 
 BUILD := $(PYTHON) scripts/environments.py
-INPUTS := pyproject.toml constraints.txt scripts/environments.py
+INPUTS := pyproject.toml constraints.txt $(wildcard scripts/constraints-*.txt) scripts/environments.py
 
-.PHONY: help demo test test-embedded test-spark3 test-spark4 test-connect lint pins clean
+.PHONY: help demo test test-embedded test-spark3 test-spark4 test-connect test-airflow test-prefect lint pins clean
 .NOTPARALLEL:
 .PRECIOUS: $(ENVS)/%/ready
 
@@ -15,7 +15,7 @@ help:  ## List these targets
 demo: $(ENVS)/demo/ready  ## Run the example pipeline, with no JVM
 	$(ENVS)/demo/bin/sparkforge demo
 
-test: test-embedded  ## Run every test, then the Spark tests on each JVM set-up
+test: test-embedded test-airflow test-prefect  ## Run every test, then the Spark tests on each JVM set-up
 	@if java -version >/dev/null 2>&1; then \
 		$(MAKE) --no-print-directory --keep-going test-spark3 test-spark4 test-connect; \
 	elif [ "$$CI" = true ]; then \
@@ -36,17 +36,23 @@ test-spark4: $(ENVS)/embedded/ready $(ENVS)/spark4/ready  ## Run the Spark tests
 test-connect: $(ENVS)/spark4/ready  ## Run the Spark tests through Spark Connect
 	$(ENVS)/spark4/bin/pytest --spark connect -m spark
 
+test-airflow: $(ENVS)/airflow/ready  ## Run compiled DAGs on Airflow
+	$(ENVS)/airflow/bin/pytest --orchestrator airflow tests/etlantic/orchestration/test_on_airflow.py
+
+test-prefect: $(ENVS)/prefect/ready  ## Run flows on Prefect
+	$(ENVS)/prefect/bin/pytest --orchestrator prefect tests/etlantic/orchestration/test_on_prefect.py
+
 lint: $(ENVS)/embedded/ready  ## Check style, types and layers
 	$(ENVS)/embedded/bin/ruff check .
 	$(ENVS)/embedded/bin/ruff format --check .
 	$(ENVS)/embedded/bin/mypy
 	$(ENVS)/embedded/bin/lint-imports
 
-pins:  ## Rewrite constraints.txt with the newest versions that fit
+pins:  ## Rewrite the constraints files with the newest versions that fit
 	$(BUILD) pin
 
 clean:  ## Remove the environments
-	rm -rf $(addprefix $(ENVS)/,uv demo embedded spark3 spark4)
+	rm -rf $(addprefix $(ENVS)/,uv demo embedded spark3 spark4 airflow prefect)
 
 $(ENVS)/%/ready: $(INPUTS)
 	$(BUILD) $*

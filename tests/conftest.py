@@ -11,12 +11,13 @@ from tests.support.sessions import SETUPS
 
 def pytest_addoption(parser):
     parser.addoption("--spark", choices=list(SETUPS), default="embedded", help="the Spark set-up")
+    parser.addoption("--orchestrator", choices=["airflow", "prefect"], help="the one installed")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Mark the tests that use Spark, and leave out those that belong to another set-up."""
-    setup = config.getoption("--spark")
+    setup = config.getoption("--orchestrator") or config.getoption("--spark")
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker("spark")
