@@ -61,7 +61,7 @@ class DeltaHistory(History):
     def _logbook(self) -> Logbook:
         if self._name:
             return catalog_of(self._session).logbook(self._name)
-        with needs_extra("local"):
+        with needs_extra("delta"):
             from delta_plugin.rs.logbook import RsLogbook
 
         return RsLogbook(self._table, self._options)

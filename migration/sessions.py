@@ -33,6 +33,7 @@ _JVM_SETTINGS = {
 
 def jvm_session(warehouse: str | os.PathLike[str]) -> Any:
     """A local Spark with Delta that knows the warehouse's tables. It logs to `spark.log` there."""
+    _check_not_overwritten()
     with needs_extra("spark"):
         from delta import configure_spark_with_delta_pip
         from pyspark.errors import PySparkRuntimeError
@@ -60,6 +61,24 @@ def jvm_session(warehouse: str | os.PathLike[str]) -> Any:
         raise fault(Code.SESSION_FAILED, message, f"The cause is in {log}.") from error
     folder.attach(session)
     return session
+
+
+def _check_not_overwritten() -> None:
+    """`pyspark-client`, of the `local` extra, installs its own files over those of `pyspark`."""
+    from importlib.metadata import distributions
+
+    full = next(iter(distributions(name="pyspark")), None)
+    if full is None or not any(distributions(name="pyspark-client")):
+        return
+    import pyspark
+
+    if pyspark.__version__ != full.version:
+        message = f"pyspark-client {pyspark.__version__} has overwritten pyspark {full.version}."
+        hint = (
+            "Give the extras 'local' and 'spark' an environment each. To repair this one, "
+            f"uninstall both packages and install pyspark=={full.version}."
+        )
+        raise fault(Code.SESSION_FAILED, message, hint)
 
 
 def _sized_settings(root: Path) -> dict[str, Any]:
