@@ -118,6 +118,12 @@ def test_importing_the_builder_leaves_an_installed_pyspark_unimported():
     assert run(sys.executable, "-c", code).split() == ["sparkforge_compat.builder", "False"]
 
 
+def test_a_pyarrow_that_is_too_old_for_files_names_the_extra():
+    code = "import pyarrow; pyarrow.__version__ = '14.0.1'; import etlantic.storage"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pyarrow 21 or later, as this is 14.0.1. Install the 'arrow' extra" in done.stderr
+
+
 def test_the_demo_names_the_extra_that_a_plain_install_lacks(env):
     env.install(OURS)
     command = [env.folder / "bin" / "sparkforge", "demo"]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from etlantic.plan import Cancellation
 
+_OLDEST = 21
 _DECIMAL = re.compile(r"decimal\((\d+), ?(\d+)\)")
 _NESTED = re.compile(r"(array|map|struct)<(.*)>", re.DOTALL)
 _BOUNDED_TEXT = re.compile(r"(?:var)?char\(\d+\)")
@@ -46,6 +47,12 @@ def library() -> Any:
         import pyarrow
 
     return pyarrow
+
+
+def require_current() -> None:
+    """Only a hand-over to or from Spark works with the old pyarrow that a cluster may ship."""
+    if int((version := library().__version__).partition(".")[0]) < _OLDEST:
+        raise ImportError(f"pyarrow {_OLDEST} or later, as this is {version}")
 
 
 @cache
@@ -139,8 +146,9 @@ def stream(data: Any, schema: Schema | None = None) -> pa.RecordBatchReader:
     `schema` picks the columns and their types. A value that would change is refused.
     """
     pa = library()
-    reader = data if isinstance(data, pa.RecordBatchReader) else None
-    reader = reader or pa.RecordBatchReader.from_stream(data)
+    reader = data.to_reader() if isinstance(data, pa.Table) else data
+    if not isinstance(reader, pa.RecordBatchReader):
+        reader = pa.RecordBatchReader.from_stream(reader)
     wanted = to_schema(from_schema(reader.schema) if schema is None else schema)
     if reader.schema.equals(wanted, check_metadata=True):
         return reader

@@ -1,8 +1,10 @@
 """The built-in stores. Every engine reads and writes them through Arrow."""
 
 from etlantic.sdk import needs_extra
+from etlantic.sdk.arrow import require_current
 
 with needs_extra("arrow"):
+    require_current()
     from etlantic.storage.callbacks import Callback, NoWrite
     from etlantic.storage.csv import Csv
     from etlantic.storage.json import Json, JsonLines

@@ -31,7 +31,9 @@ def create(session: Any, table: pa.Table) -> Any:
     if int(session.version.partition(".")[0]) >= 4:
         return session.createDataFrame(table, schema)
     if is_connect(session):
-        return session.createDataFrame(table.to_pylist(maps_as_pydicts="strict"), schema)
+        # Databricks runtimes on Spark 3.5 ship a pyarrow that lacks this option.
+        maps = {"maps_as_pydicts": "strict"} if "map<" in schema.simpleString() else {}
+        return session.createDataFrame(table.to_pylist(**maps), schema)
     jvm = session._jvm
     batches = session.sparkContext._serialize_to_jvm(
         table.to_batches(max_chunksize=10_000),
