@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from etlantic.analysis import check_structure
 from etlantic.authoring import Assembly, Lowered, lower
+from etlantic.authoring.declarations import Upstream
 from etlantic.config import load_profile
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Phase, Severity, fault
 from etlantic.graph import Graph, QualityGate
 from etlantic.plan import Explanation, PipelinePlan, RunRequest
 from etlantic.results import PipelineRunResult
 from etlantic.sdk import Profile
+from etlantic.sdk.hooks import Hooks
 
 if TYPE_CHECKING:  # Importing a pipeline loads neither the planner nor the runtime.
     from etlantic.debug import DebugSession
@@ -49,11 +51,24 @@ class _GraphOf:
 class Pipeline(Assembly):
     """Subclass it, and assign extracts, steps, gates, loads and subpipelines in the class body.
 
-    Each method takes a `Profile` or a profile's name.
+    Each method takes a `Profile` or a profile's name. The class takes the keywords `lifespan`,
+    `run_middleware`, `step_middleware` and `callbacks`, as a profile does.
     """
 
     _given: ClassVar[Graph | None] = None
+    _hooks: ClassVar[Hooks] = Hooks()
     graph = _GraphOf()
+
+    def __init_subclass__(cls, **hooks: Any) -> None:
+        super().__init_subclass__()
+        cls._hooks = cls._hooks.overridden(hooks)
+
+    @classmethod
+    def subpipeline(cls, *, assets: Mapping[str, str] | None = None, **inputs: Upstream) -> Self:
+        if cls._hooks:
+            message = f"{cls.__name__} has hooks, which belong to a whole run and not to a part."
+            raise fault(Code.BAD_DECLARATION, message, "Declare them on the outer pipeline.")
+        return super().subpipeline(assets=assets, **inputs)
 
     @staticmethod
     def from_graph(graph: Graph) -> Pipeline:
@@ -66,7 +81,8 @@ class Pipeline(Assembly):
         cls, profile: Profile | str | None = None, request: RunRequest | None = None
     ) -> ValidationReport:
         """Every fault that can be found without data; without a profile, those that need none."""
-        return _validate(cls._lowered(), _resolved(profile) if profile else None, request)
+        hooked = cls._hooks.within(_resolved(profile)) if profile else None
+        return _validate(cls._lowered(), hooked, request)
 
     @classmethod
     def plan(
@@ -129,7 +145,7 @@ class Pipeline(Assembly):
     def _prepared(
         cls, profile: Profile | str, request: RunRequest | None
     ) -> tuple[Graph, Profile, RunRequest]:
-        lowered, profile = cls._lowered(), _resolved(profile)
+        lowered, profile = cls._lowered(), cls._hooks.within(_resolved(profile))
         if not ValidationReport(lowered.diagnostics).valid:
             _validate(lowered, profile, request).raise_for_errors()
         return lowered.graph, profile, request or RunRequest()

@@ -78,7 +78,9 @@ class _AssemblyType(type):
     def __prepare__(cls, name: str, bases: tuple[type, ...], /, **options: Any) -> Body:
         return Body()
 
-    def __new__(cls, name: str, bases: tuple[type, ...], given: dict[str, Any]) -> _AssemblyType:
+    def __new__(
+        cls, name: str, bases: tuple[type, ...], given: dict[str, Any], **options: Any
+    ) -> _AssemblyType:
         body = given if isinstance(given, Body) else Body()
         for key, value in () if body is given else given.items():  # From a call of type().
             body[key] = value
@@ -87,7 +89,7 @@ class _AssemblyType(type):
                 message = f"A member of {name} cannot be named '{key}': every pipeline has that."
                 raise fault(Code.BAD_DECLARATION, message, "Give it another name.")
         private = {"_body": body, "_enclosing": enclosing_names(), "_location": caller_location()}
-        return super().__new__(cls, name, bases, {**body, **private})
+        return super().__new__(cls, name, bases, {**body, **private}, **options)
 
 
 class Assembly(metaclass=_AssemblyType):
