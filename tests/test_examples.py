@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "extras"
+# Prefect has an environment of its own.
+NAMES = {path.name for path in EXAMPLES.glob("*.py")} - {"run_on_prefect.py"}
 ARGUMENTS = {"portable_step.py": ["polars"]}
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+@pytest.mark.parametrize("name", sorted(NAMES))
 def test_the_example_runs(name, tmp_path, request):
     arguments = ARGUMENTS.get(name, [])
     if name == "copy_postgres.py":

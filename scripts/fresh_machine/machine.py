@@ -24,7 +24,18 @@ def run(*command, check=True, **options):
 class Machine:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "env"
-        self.variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+        theirs = ("PYTHONPATH", "PREFECT_", "AIRFLOW_", "OPENLINEAGE_")
+        self.variables = {k: v for k, v in os.environ.items() if not k.startswith(theirs)} | {
+            # The orchestrators keep to this folder and to loopback.
+            "AIRFLOW_HOME": str(folder / "airflow"),
+            "AIRFLOW__API__BASE_URL": "http://127.0.0.1",
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+            "PREFECT_HOME": str(folder / "prefect"),
+            "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "300",
+            "DO_NOT_TRACK": "1",
+        }
 
     def __enter__(self):
         return self
@@ -47,9 +58,9 @@ class Machine:
         listed = json.loads(self.uv("pip", "list", "--python", self.home, "--format", "json"))
         return {package["name"].lower(): package["version"] for package in listed}
 
-    def run(self, command, *arguments, check=True):
-        """Run one of the environment's programs, in a new empty folder."""
-        folder = tempfile.mkdtemp(dir=self.folder)
+    def run(self, command, *arguments, check=True, folder=None):
+        """Run one of the environment's programs, by default in a new empty folder."""
+        folder = folder or tempfile.mkdtemp(dir=self.folder)
         path = self.home / "bin" / command
         return run(path, *arguments, check=check, cwd=folder, env=self.variables)
 

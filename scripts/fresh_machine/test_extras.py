@@ -20,6 +20,7 @@ EXAMPLES = {
     "pandas": ["portable_step.py", "pandas"],
     "polars": ["portable_step.py", "polars"],
     "postgres": ["copy_postgres.py"],
+    "prefect": ["run_on_prefect.py"],
     "sparkless": ["docs/sparkless.md"],
     "sql": ["portable_step.py", "sql"],
     "testing": ["conformance.py"],
@@ -105,3 +106,19 @@ def test_local_on_top_of_another_pyspark_runs_and_the_jvm_engine_says_what_it_lo
     machine.run("sparkforge", "demo")
     refused = machine.run("sparkforge", "demo", "--engine", "spark", check=False)
     assert "has overwritten pyspark 3.5.10" in " ".join(refused.stderr.split())
+
+
+def test_airflow_needs_no_extra_of_its_own(machine, wheel):
+    machine.create()
+    machine.install("apache-airflow-core>=3.4,<4")
+    machine.install(f"{wheel}[contracts,polars]")
+    project = machine.folder / "airflow"
+    project.mkdir()
+    machine.run("python", machine.page("docs/orchestrators.md"), folder=project)
+    for made in ("archive.parquet", "export.jsonl"):
+        (project / made).unlink()
+    flags = ["--to", "airflow", "--out", "dags", "--name", "orders"]
+    machine.run("etlantic", "compile", "nightly_orders.py:job", *flags, folder=project)
+    machine.run("airflow", "db", "migrate")
+    machine.run("airflow", "dags", "test", "orders")
+    assert len((project / "export.jsonl").read_text().splitlines()) == 2
