@@ -74,6 +74,8 @@ class EmbeddedSession(SparkSession):
         _, port = self._server.listening_address or ("", 0)
         super().__init__(f"sc://127.0.0.1:{port}")
         self.conf.set("spark.sql.ansi.enabled", "false")  # As in Spark 3.5.
+        # PySpark would walk the stack at each operation on a column, for a hint that Sail ignores.
+        self.conf.set("spark.python.sql.dataFrameDebugging.enabled", "false")
         self.conf.set("spark.sql.warehouse.dir", str(warehouse.root))
         # The JVM follows TZ. Sail looks only at the system's setting.
         if (zone := os.environ.get("TZ", "").lstrip(":")) and zone in available_timezones():

@@ -126,7 +126,8 @@ class QualityGate(_Node, Generic[Row]):
             message = f"A gate's contract must be a Data class, not {self.contract!r}."
             raise fault(Code.INVALID_ARGUMENT, message)
         implied = contract.rules if contract else ()
-        own = (rule for rule in self.rules if rule not in implied)
+        by_name = {rule.name: rule for rule in implied}
+        own = (rule for rule in self.rules if by_name.get(rule.name) != rule)
         object.__setattr__(self, "rules", (*implied, *own))
 
     def contract_at(self, port: str) -> Contract | None:

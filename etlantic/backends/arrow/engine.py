@@ -33,10 +33,12 @@ class EagerEngine(Engine):
     def accept(self, frame: Frame, schema: Schema | None = None) -> Frame:
         table = self._table(frame)
         found = arrow.from_schema(table.schema)
-        for name, type_ in (schema or {}).items():
-            if found.get(name) == "void" or not (found or table.num_rows):
-                table = _with(table, name, pa.nulls(table.num_rows, arrow.to_type(type_)))
-        return self.from_arrow(table)
+        typed = {
+            name: pa.nulls(table.num_rows, arrow.to_type(type_))
+            for name, type_ in (schema or {}).items()
+            if found.get(name) == "void" or not (found or table.num_rows)
+        }
+        return self.from_arrow(_with(table, typed))
 
     def schema(self, frame: Frame) -> Schema:
         return arrow.from_schema(self._table(frame).schema)
@@ -49,9 +51,7 @@ class EagerEngine(Engine):
 
     def with_columns(self, frame: Frame, columns: Mapping[str, Expr]) -> Frame:
         table, evaluate = self._evaluating(frame)
-        for name, value in columns.items():
-            table = _with(table, name, evaluate(value))
-        return self._frame(table)
+        return self._frame(_with(table, {name: evaluate(value) for name, value in columns.items()}))
 
     def filter(self, frame: Frame, condition: Expr) -> Frame:
         table, evaluate = self._evaluating(frame)
@@ -101,7 +101,7 @@ class EagerEngine(Engine):
         return table, Evaluator(table, partial(self._native, frame))
 
 
-def _with(table: pa.Table, name: str, values: Values) -> pa.Table:
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, values)
-    return table.append_column(name, values)
+def _with(table: pa.Table, columns: Mapping[str, Values]) -> pa.Table:
+    if not columns:
+        return table
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})

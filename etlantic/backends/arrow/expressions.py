@@ -141,8 +141,9 @@ OPERATIONS = frozenset({*_OVER_ARGUMENTS, *_WITH_VALUE, *_OVER_TABLE, *FUNCTIONS
 
 def require(table: pa.Table, names: Sequence[str]) -> pa.Table:
     """These columns of `table`."""
+    schema = table.schema
     for name in names:
-        if name not in table.column_names:
+        if not schema.get_all_field_indices(name):
             hint = did_you_mean(name, table.column_names)
             raise fault(Code.MISSING_COLUMN, f"The data has no column '{name}'.", hint)
     return table.select(list(names))

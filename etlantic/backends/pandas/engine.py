@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 
 import pandas as pd
@@ -24,8 +25,8 @@ class PandasEngine(EagerEngine):
         # A named index holds data, such as the keys of a groupby. Any other only numbers rows.
         levels = [name for name in frame.index.names if name is not None and name not in frame]
         frame = frame.reset_index(levels) if levels else frame
-        names = [str(name) for name in frame.columns]
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
+        names = Counter(map(str, frame.columns))
+        if repeated := sorted(name for name, times in names.items() if times > 1):
             raise fault(Code.NOT_A_FRAME, f"More than one column is named {quoted(repeated)}.")
         return pa.table({str(name): _array(str(name), values) for name, values in frame.items()})
 

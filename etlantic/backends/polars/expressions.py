@@ -37,6 +37,11 @@ def _join_text(separator: str, *parts: pl.Expr) -> pl.Expr:
     return pl.concat_str(parts or [pl.lit("")], separator=separator, ignore_nulls=True)
 
 
+def _count_if(holds: pl.Expr) -> pl.Expr:
+    # A constant condition holds for every row, and a plain sum would count it once.
+    return (holds if holds.meta.root_names() else pl.repeat(True, pl.len()) & holds).sum()
+
+
 def _row_hash(names: Sequence[str]) -> pl.Expr:
     return pl.struct([named(name) for name in names]).hash().reinterpret(signed=True)
 
@@ -51,8 +56,7 @@ _OVER_ARGUMENTS: dict[str, Callable[..., pl.Expr]] = {
     "only_if": lambda value, condition: pl.when(condition).then(value),
     "occurrence": lambda key: pl.int_range(1, pl.len() + 1).over(key),
     "count": pl.len,
-    # A constant condition holds for every row, and a plain sum would count it once.
-    "count_if": lambda holds: (pl.repeat(True, pl.len()) & holds).sum(),
+    "count_if": _count_if,
     "min": pl.Expr.min,
     "max": pl.Expr.max,
     "collect": lambda value: value.drop_nulls().implode(),
