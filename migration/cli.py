@@ -1,4 +1,4 @@
-"""The `sparkforge` command. A subcommand is imported only when it is called."""
+"""The `sparkforge` command. A subcommand imports what it needs only once it runs."""
 
 from __future__ import annotations
 

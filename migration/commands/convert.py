@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from migration import converting
 from migration.options import WrongUse, coded_errors, param_option, run_options, stdout_to_stderr
 from migration.sessions import start_session
 
@@ -33,6 +32,8 @@ def convert(
 
     Exits 1 if anything, such as a transform that cannot be imported, must be finished by hand.
     """
+    from migration import converting
+
     if output and (output.exists() or not output.parent.is_dir()):
         raise WrongUse(f"{output} exists already, or its folder does not.")
     with coded_errors(), stdout_to_stderr():

@@ -6,17 +6,17 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from etlantic import DiagnosticError
 from etlantic.sdk import Code, serialization
-from migration import rollback
 from migration.options import WrongUse, coded_errors, run_options
-from migration.reports.terminal import show_table
 from migration.sessions import start_session
-from migration.summary import terminal
+
+if TYPE_CHECKING:
+    from migration.rollback import PastRun, Reversal
 
 _NO_RUNS = "No table has a commit of ours."
 schema_option = click.option(
@@ -29,6 +29,8 @@ schema_option = click.option(
 @schema_option
 def status(engine: str, warehouse: Path, as_json: bool, schemas: Sequence[str]) -> None:
     """Show the last run and the watermark of each table that a run has written."""
+    from migration import rollback
+
     with coded_errors():
         tables = rollback.status(_session(engine, warehouse), schemas)
     headings = ("Table", "Version", "Last run", "Written", "Watermark", "Changed since")
@@ -54,6 +56,8 @@ def history(
     engine: str, warehouse: Path, as_json: bool, schemas: Sequence[str], limit: int
 ) -> None:
     """List recent runs, newest first, from the tables' own commits."""
+    from migration import rollback
+
     with coded_errors():
         runs = rollback.history(_session(engine, warehouse), schemas, limit=limit)
     headings = ("Run", "Started", "Table", "Version", "Write", "Rows", "Rejected")
@@ -73,6 +77,8 @@ def undo(
     Exits 1, and changes nothing, if anyone has written to one of them since. If it is
     interrupted, run it again.
     """
+    from migration import rollback
+
     with coded_errors():
         try:
             tables = rollback.undo(_session(engine, warehouse), run_id, schemas, dry_run=dry_run)
@@ -102,6 +108,9 @@ def _show(
     headings: Sequence[str],
     rows: Iterator[Sequence[str]],
 ) -> None:
+    from migration.reports.terminal import show_table
+    from migration.summary import terminal
+
     if as_json:
         data = {"format": f"sparkforge.{command}/1", key: list(map(serialization.to_data, items))}
         click.echo(json.dumps(data, indent=2))
@@ -111,7 +120,7 @@ def _show(
         click.echo(_NO_RUNS)
 
 
-def _history_rows(runs: Sequence[rollback.PastRun]) -> Iterator[Sequence[str]]:
+def _history_rows(runs: Sequence[PastRun]) -> Iterator[Sequence[str]]:
     for run in runs:
         heading = (run.run_id, _when(run.started_at))
         for write in run.writes:
@@ -121,7 +130,7 @@ def _history_rows(runs: Sequence[rollback.PastRun]) -> Iterator[Sequence[str]]:
             heading = ("", "")
 
 
-def _fate(table: rollback.Reversal) -> str:
+def _fate(table: Reversal) -> str:
     if table.statement is None:
         return "undone already"
     return "no rows; the run made it" if table.restores is None else f"version {table.restores}"

@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-import sparkforge_compat
 from migration.options import coded_errors, param_option, run_options, stdout_to_stderr
-from migration.progress import showing_progress
-from migration.scripts import Outcome, load_script, run_script
 from migration.sessions import start_session
-from migration.summary import show_report, terminal
-from migration.tracebacks import user_traceback
+
+if TYPE_CHECKING:
+    from migration.scripts import Outcome
 
 
 @click.command()
@@ -51,6 +50,12 @@ def run(
 def _outcome(
     path: Path, args: Sequence[str], engine: str, warehouse: Path, params: Mapping[str, str]
 ) -> Outcome:
+    import sparkforge_compat
+    from migration.progress import showing_progress
+    from migration.scripts import Outcome, load_script, run_script
+    from migration.summary import terminal
+    from migration.tracebacks import user_traceback
+
     try:
         script = load_script(path)
     except SyntaxError as error:
@@ -74,6 +79,8 @@ def _as_data(outcome: Outcome) -> dict[str, object]:
 
 
 def _show(outcome: Outcome) -> None:
+    from migration.summary import show_report
+
     for report in outcome.reports:
         show_report(report)
     if outcome.exit_value is not None:

@@ -7,10 +7,7 @@ from pathlib import Path
 
 import click
 
-from migration import scanning
 from migration.options import coded_errors, json_option
-from migration.reports.terminal import show_inventory
-from migration.summary import terminal
 
 
 @click.command()
@@ -22,6 +19,10 @@ def scan(folder: Path, as_json: bool) -> None:
     Reads .py scripts, Databricks source notebooks, .ipynb files and .dbc archives, and executes
     nothing. Exits 1 if anything is blocked or cannot be read.
     """
+    from migration import scanning
+    from migration.reports.terminal import show_inventory
+    from migration.summary import terminal
+
     with coded_errors():
         inventory = scanning.scan(folder)
     if as_json:
