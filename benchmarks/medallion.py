@@ -52,7 +52,11 @@ def ours(spark, job, schema, gold=True):
         )
     if gold:
         builder.add_gold_transform(
-            name="sums", transform=by_key, rules=GOLD_RULES, table_name="sums", source_silvers=["s0"]
+            name="sums",
+            transform=by_key,
+            rules=GOLD_RULES,
+            table_name="sums",
+            source_silvers=["s0"],
         )
     pipeline = builder.to_pipeline()
 
@@ -99,7 +103,9 @@ def by_hand(spark, job, schema, gold=True, checks=True):
 def conjunction(rules):
     """Balanced, since hundreds of terms in a chain overflow a parser."""
     middle = len(rules) // 2
-    return f"({conjunction(rules[:middle])} AND {conjunction(rules[middle:])})" if middle else rules[0]
+    return (
+        f"({conjunction(rules[:middle])} AND {conjunction(rules[middle:])})" if middle else rules[0]
+    )
 
 
 WAYS = {"ours": ours, "by_hand": by_hand, "unchecked": partial(by_hand, checks=False)}

@@ -32,6 +32,14 @@ class DeltaTarget(Target):
         """The format of the existing table, if it is not Delta."""
         self._refresh()
 
+    @property
+    def records(self) -> Sequence[Record]:  # type: ignore[override]
+        return self._ledger.records
+
+    @property
+    def retained(self) -> int:  # type: ignore[override]
+        return self._ledger.retained
+
     def write(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
         replaces = intent.mode is WriteMode.REPLACE
         if self._exists() != (self.schema is not None):
@@ -65,12 +73,10 @@ class DeltaTarget(Target):
 
     def _refresh(self) -> None:
         self._ledger = (
-            Ledger.read(self._history, lambda: spare.load(*self._spare()))
+            Ledger.read(self._history, lambda: spare.load(*self._spare()), self._claimed)
             if self._load()
             else Ledger()
         )
-        self.records = self._ledger.records
-        self.retained = self._ledger.retained
         self.undisturbed = self._ledger.undisturbed
 
     @abstractmethod
@@ -93,7 +99,11 @@ class DeltaTarget(Target):
         """After a write: whether there is a Delta table now."""
 
     @abstractmethod
-    def _history(self, limit: int | None) -> Sequence[Entry]: ...
+    def _history(self, limit: int) -> Sequence[Entry]: ...
+
+    @abstractmethod
+    def _claimed(self) -> int | None:
+        """Our transaction version. None if there is none, or only the history can tell."""
 
     @abstractmethod
     def _commit(self, frame: Frame, intent: WriteIntent, record: Record) -> None: ...

@@ -22,7 +22,7 @@ from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundErr
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
 from delta_plugin import spare
-from delta_plugin.ledger import Entry
+from delta_plugin.ledger import APP, Entry
 from delta_plugin.logbook import Logbook
 from delta_plugin.merging import Clauses
 from delta_plugin.rs import schemas
@@ -107,9 +107,13 @@ class RsTarget(DeltaTarget):
         self._table = self._open()
         return self._table is not None
 
-    def _history(self, limit: int | None) -> Sequence[Entry]:
+    def _history(self, limit: int) -> Sequence[Entry]:
         assert self._table is not None
         return [Entry.of(info) for info in self._table.history(limit)]
+
+    def _claimed(self) -> int | None:
+        assert self._table is not None
+        return self._table.transaction_version(APP)
 
     def _commit(self, frame: Frame, intent: WriteIntent, record: Record) -> None:
         table, position = self._table, record.position

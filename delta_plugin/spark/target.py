@@ -15,11 +15,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from delta_plugin import spare
-from delta_plugin.ledger import Entry
+from delta_plugin.ledger import APP, Entry
 from delta_plugin.logbook import Logbook
 from delta_plugin.merging import Clauses
 from delta_plugin.names import TableName, quote, sql_string
-from delta_plugin.spark.history import commit_infos
+from delta_plugin.spark.history import commit_infos, transaction_version
 from delta_plugin.spark.maintenance import SparkDriver
 from delta_plugin.target import DeltaTarget
 from etlantic.sdk import Code, Receipt, Record, WriteIntent, WriteMode, fault
@@ -80,8 +80,11 @@ class SparkTarget(DeltaTarget):
         provider = str(facts.get("Provider", "hive")).lower()
         return None if provider == "delta" else provider
 
-    def _history(self, limit: int | None) -> Sequence[Entry]:
+    def _history(self, limit: int) -> Sequence[Entry]:
         return [Entry.of(info) for info in commit_infos(self._session, self._name, limit)]
+
+    def _claimed(self) -> int | None:
+        return transaction_version(self._session, self._name, APP)
 
     def prefetch(self) -> None:
         # Spark replays the log, in a job of its own, when it first needs a version's files.

@@ -103,11 +103,13 @@ def find_start(destination: Destination, axis: Axis) -> Start:
 def _trusted_record(destination: Destination, axis: Axis) -> Record | None:
     """Ours is the newest under our name or, if there is none, the newest: we were renamed."""
     target = destination.target
+    if axis.anchor is not None and not target.undisturbed:
+        return None
     with_state = [record for record in target.records if record.watermark]
     ours = [record for record in with_state if record.sink == destination.sink] or with_state
     if not ours or (state := ours[0].watermark) is None:
         return None
     age = target.records.index(ours[0])
-    holds = target.undisturbed and age == 0 if axis.anchor is not None else age < target.retained
+    holds = age == 0 if axis.anchor is not None else age < target.retained
     same_axis = (state.field, state.type) == (destination.strategy.field, axis.type)
     return ours[0] if holds and same_axis else None
