@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -83,27 +83,29 @@ class FrameExpr:
     where = filter
 
     def withColumn(self, colName: str, col: ColumnExpr) -> FrameExpr:
-        if isinstance(col, str):
-            raise misuse(f"withColumn() needs a column, not {col!r}.", "Use F.col() or F.lit().")
-        entry = (text(colName, "A column's name"), as_expr(col))
-        entries = [entry if f.name == colName else (f.name, f) for f in self._fields]
-        return self._project(entries if colName in self.columns else [*entries, entry])
+        return self._assign({text(colName, "A column's name"): _assigned(col)})
 
     def withColumns(
         self, colsMap: Mapping[str, ColumnExpr] | None = None, /, **cols: ColumnExpr
     ) -> FrameExpr:
         """In order: each expression sees the columns assigned before it."""
         frame = self
+        together: dict[str, Expr] = {}  # A projection for each would cost the square of the width.
         for name, value in {**(colsMap or {}), **cols}.items():
-            frame = frame.withColumn(name, value)
-        return frame
+            node = _assigned(value)
+            if together and _may_read(node, together):
+                frame, together = frame._assign(together), {}
+            together[text(name, "A column's name")] = node
+        return frame._assign(together) if together else frame
 
     def drop(self, *cols: Columns, missing: str = "error") -> FrameExpr:
         """An absent column is an error, unless `missing` is "ignore"."""
-        dropped: list[Field] = []
+        dropped: set[Field] = set()
         for node in map(_reference, flat(cols)):
             found = scope.matching(node, self._fields)
-            dropped += found if found or missing == "ignore" else [scope.find(node, self._fields)]
+            dropped.update(
+                found if found or missing == "ignore" else [scope.find(node, self._fields)]
+            )
         return self._project([(f.name, f) for f in self._fields if f not in dropped])
 
     def withColumnRenamed(self, existing: str, new: str) -> FrameExpr:
@@ -245,9 +247,15 @@ class FrameExpr:
         found = []
         for node in (as_expr(named(column)) for column in flat(cols)):
             alias, _, star = node.value[0].rpartition(".") if node.op == "ref" else ("", "", "")
-            fields = [f for f in self._fields if star == "*" and (not alias or alias in f.aliases)]
+            among = self._fields if star == "*" else ()
+            fields = [f for f in among if not alias or alias in f.aliases]
             found += [replace(f.value, location=node.location) for f in fields] or [node]
         return found
+
+    def _assign(self, values: Mapping[str, Expr]) -> FrameExpr:
+        present = set(self.columns)
+        added = [(name, value) for name, value in values.items() if name not in present]
+        return self._project([*((f.name, values.get(f.name, f)) for f in self._fields), *added])
 
     def _project(self, entries: Sequence[tuple[str, Expr | Field]]) -> FrameExpr:
         names = fresh_names(self._relation.schema, (name for name, _ in entries))
@@ -385,6 +393,24 @@ def _aggregates(node: Expr) -> bool:
         if (part := pending.pop()).op in AGGREGATES:
             return True
         pending += () if part.op == "over" else part.args
+    return False
+
+
+def _assigned(value: ColumnExpr) -> Expr:
+    if isinstance(value, str):
+        raise misuse(f"withColumn() needs a column, not {value!r}.", "Use F.col() or F.lit().")
+    return as_expr(value)
+
+
+def _may_read(node: Expr, names: Container[str]) -> bool:
+    for part in node.walk():
+        if part.op in ("over", "col"):  # Their columns are not spelled as references.
+            return True
+        if part.op == "ref":
+            spelled = part.value[0]
+            forms = (spelled, spelled[1:-1], spelled.partition(".")[2].strip("`"))
+            if any(form in names for form in forms):
+                return True
     return False
 
 

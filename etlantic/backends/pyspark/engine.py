@@ -60,6 +60,14 @@ class PySparkEngine(Engine):
     def select(self, frame: DataFrame, columns: Sequence[str]) -> DataFrame:
         known = _known_fields(frame)
         fields = [known[name] for name in columns] if known.keys() >= set(columns) else []
+        present = list(known) if is_connect(frame) else frame.columns
+        # Naming every column of a wide frame costs several calls to the JVM for each.
+        if columns and present[: len(columns)] == list(columns):
+            extra = present[len(columns) :]
+            if all(name.startswith("_etlantic_") for name in extra) and {*extra}.isdisjoint(
+                columns
+            ):
+                return _knowing(frame.drop(*extra), fields) if extra else frame
         return _knowing(frame.select([quote(name) for name in columns]), fields)
 
     def with_columns(self, frame: DataFrame, columns: Mapping[str, Expr]) -> DataFrame:
