@@ -126,7 +126,7 @@ class Duck:
         return rows.project("* REPLACE (c1 + 1 AS c1)")
 
     def count(self, rows, rules):
-        return rows.aggregate(", ".join(_sql_counts(rules))).fetchone()
+        return rows.aggregate(", ".join(_sql_counts(rules))).fetchall()[0]
 
     def hold(self, rows):
         self.held += 1

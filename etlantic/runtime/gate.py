@@ -15,7 +15,7 @@ from etlantic.diagnostics import (
     quoted,
     warning,
 )
-from etlantic.graph import FAILED_RULES, QualityGate
+from etlantic.graph import FAILED_RULES, QualityGate, Rule
 from etlantic.plan import PlannedGate
 from etlantic.results import RunDiagnostic, ValidationResult
 from etlantic.runtime.context import RunContext
@@ -49,11 +49,10 @@ class Gate:
         rules = [rule for rule in node.rules if rule.column not in absent]
         if node.input.node in run.absent_sources:
             rules = []  # The stand-in for an absent source has no types to check against.
-        flags = {f"_etlantic_rule_{index}": rule for index, rule in enumerate(rules)}
-        self._flags = {rule.name: col(flag) for flag, rule in flags.items()}
-        checks = {flag: rule.check.is_true() for flag, rule in flags.items()}
-        self._source = self.flagged = run.engine.with_columns(frame, checks)
-        self.valid = expr.all_of(map(col, flags))
+        flags, added = _flags_of(rules)
+        self._flags = {rule.name: flag for rule, flag in zip(rules, flags, strict=True)}
+        self._source = self.flagged = run.engine.with_columns(frame, added)
+        self.valid = expr.all_of(flags)
         self.passes = expr.TRUE if plan.action.keeps_invalid else self.valid
         kept = self._input if plan.columns is None else plan.columns
         self.schema = {name: self._input[name] for name in kept if name not in absent}
@@ -155,7 +154,7 @@ class Gate:
         return absent
 
     def _per_rule(self) -> dict[str, Expr]:
-        return {name: expr.count_if(~flag) for name, flag in self._flags.items()}
+        return {name: expr.count_if(_negated(flag)) for name, flag in self._flags.items()}
 
     def _complaint(self, scope: Scope) -> str:
         failures, rows = self._failures, "rows"
@@ -173,6 +172,26 @@ class Gate:
 
     def _note(self, found: Diagnostic) -> None:
         self._notes.append(self.run.journal.note(self.node.name, found))
+
+
+def _flags_of(rules: Sequence[Rule]) -> tuple[list[Expr], dict[str, Expr]]:
+    """Whether a row meets each rule, and the columns to add for that.
+
+    A wide contract has a null check for each column. Those stand for themselves, which spares
+    the engine planning as many columns again.
+    """
+    flags, added = [], {}
+    for index, check in enumerate(rule.check for rule in rules):
+        if [part.op for part in check.walk()] == ["not", "is_null", "col"]:
+            flags.append(check)
+        else:
+            added[name := f"_etlantic_rule_{index}"] = check.is_true()
+            flags.append(col(name))
+    return flags, added
+
+
+def _negated(flag: Expr) -> Expr:
+    return flag.args[0] if flag.op == "not" else ~flag
 
 
 def _describe(failures: Mapping[str, int]) -> str:

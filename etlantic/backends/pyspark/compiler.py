@@ -23,7 +23,12 @@ class PySparkCompiler(Compiler[DataFrame]):
 
     def project(self, node: rel.Project, source: DataFrame) -> DataFrame:
         translate = _translator(node.input)
-        return source.select([translate(value).alias(name) for name, value in node.columns.items()])
+        return source.select(
+            [
+                quote(name) if rel.is_kept((name, value)) else translate(value).alias(name)
+                for name, value in node.columns.items()
+            ]
+        )
 
     def filter(self, node: rel.Filter, source: DataFrame) -> DataFrame:
         return source.where(_translator(node)(node.condition))
