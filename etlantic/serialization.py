@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_HALF_CHARACTER = re.compile(rb"\\u[dD][89a-fA-F]")
 NOT_SERIALIZED: Mapping[str, bool] = MappingProxyType({"exclude": True})
 """Field metadata for a live object, such as a frame or an exception."""
 
@@ -45,6 +47,8 @@ def from_json(model: type[T], text: str | bytes, expected_format: str) -> T:
     """Read a document whose `format` key names its kind and version."""
     try:
         data = limits.parse_json(text, f"This '{expected_format}' document")
+        if _HALF_CHARACTER.search(text if isinstance(text, bytes) else text.encode()):
+            json.dumps(data, ensure_ascii=False).encode()  # Refuses a half that stands alone.
         found = data.get("format") if isinstance(data, dict) else None
         if found != expected_format:
             raise fault(

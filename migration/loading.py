@@ -104,7 +104,7 @@ def _included(cell: Cell, chain: tuple[Path, ...], replace_library: bool) -> Ite
     elif target is None:
         hint = "Give its path from the folder of this notebook."
         raise _refusal(cell, f"there is no notebook '{name}' to %run", hint)
-    elif target in map(Path.resolve, chain):
+    elif target in (chain[0].resolve(), *chain[1:]):
         loop = " -> ".join(path.name for path in (*chain, target))
         raise _refusal(cell, f"%run goes round in a loop: {loop}")
     else:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 import re
+import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from etlantic import Rule
-from etlantic.sdk import expr
+from etlantic.sdk import expr, limits
 from sparkforge_compat.errors import ValidationError
 from sparkforge_compat.steps import ColumnRules
 
@@ -42,10 +43,11 @@ def to_columns(rules: ColumnRules, functions: Any) -> ColumnRules:
     """The same rules with every entry a Column. Converting twice changes nothing."""
     if not isinstance(rules, Mapping):
         raise ValidationError(f"Rules must be a dictionary of lists, not {type(rules).__name__}")
-    return {
-        name: [_column(name, entry, functions) for entry in _entries(listed)]
-        for name, listed in rules.items()
-    }
+    with limits.recursing("A list of rules", limits.RULE_DEPTH):
+        return {
+            name: [_column(name, entry, functions) for entry in _entries(listed)]
+            for name, listed in rules.items()
+        }
 
 
 def to_engine_rules(rules: ColumnRules, functions: Any) -> tuple[Rule, ...]:
@@ -70,11 +72,12 @@ def sql_texts(rules: ColumnRules) -> list[str]:
 def _entries(listed: object) -> Iterator[object]:
     """Group a flat list such as `["not_null", "gt", 0]` into one entry per rule."""
     items = list(listed) if isinstance(listed, list | tuple) else [listed]
-    while items:
-        operands = _OPERAND_COUNTS.get(items[0], 0) if isinstance(items[0], str) else 0
-        taken = 1 + operands if len(items) > operands else 1
-        yield items[:taken] if taken > 1 else items[0]
-        del items[:taken]
+    at = 0
+    while at < len(items):
+        operands = _OPERAND_COUNTS.get(first, 0) if isinstance(first := items[at], str) else 0
+        taken = 1 + operands if len(items) - at > operands else 1
+        yield items[at : at + taken] if taken > 1 else first
+        at += taken
 
 
 def _column(name: str, entry: object, functions: Any) -> Any:
@@ -112,11 +115,18 @@ def _operation(name: str, entry: Sequence[Any], functions: Any) -> Any:
             )
         if isinstance(operands[0], set | frozenset):
             operands = [sorted(operands[0], key=repr)]  # The plan must not depend on hash order.
-    column = _OPERATORS[op](functions.col(_quote(name)), *operands)
+    try:
+        column = _OPERATORS[op](functions.col(_quote(name)), *operands)
+    except (TypeError, ValueError, AttributeError) as error:
+        message = f"The '{op}' rule for column '{name}' cannot take {reprlib.repr(operands)[1:-1]}"
+        raise ValidationError(message) from error
     return _labelled(column, " ".join([op, *map(repr, operands)]))
 
 
 def _sql(text: str, functions: Any) -> Any:
+    limits.RULE_LENGTH.check(len(text), f"The rule {text[:40]!r}...")
+    if re.search("[\\ud800-\\udfff]", text):
+        raise ValidationError(f"The rule {text[:40]!r} holds half of a character")
     column = _labelled(functions.expr(text), text)
     _notes(column)[_SQL] = text
     return column

@@ -8,7 +8,10 @@ from importlib import import_module
 from typing import Any
 
 from delta_plugin import TableName, catalog_of
-from etlantic.sdk import needs_extra
+from etlantic.sdk import limits, needs_extra
+from sparkforge_compat.rule_text import shape_of
+
+_FEW_BRACKETS = 6
 
 
 def is_sparkless(spark: object) -> bool:
@@ -44,12 +47,22 @@ def check_syntax(spark: Any, texts: Sequence[str]) -> None:
     """Raise `ParseException` now, as Spark 3.5 does. Later versions would wait for the run."""
     if not texts:
         return
-    from pyspark.errors import AnalysisException, IllegalArgumentException, ParseException
+    from pyspark.errors import (
+        AnalysisException,
+        IllegalArgumentException,
+        ParseException,
+        UnsupportedOperationException,
+    )
 
     for text in texts:
         if "_jsparkSession" in vars(spark):
             spark._jsparkSession.sessionState().sqlParser().parseExpression(text)
             continue
+        if type(spark).__module__.startswith("delta_plugin.embedded."):
+            shape, rule = shape_of(text), f"rule {text[:40]!r}..."
+            limits.RULE_DEPTH.check(shape.depth, f"The {rule}")
+            if shape.left_open > _FEW_BRACKETS:
+                raise ParseException(f"Syntax error in the {rule}: a bracket is never closed")
         try:
             spark.range(0).selectExpr(text).schema  # noqa: B018 - asks the server to parse it
         except IllegalArgumentException as error:  # Sail's word for a syntax error.
@@ -57,7 +70,7 @@ def check_syntax(spark: Any, texts: Sequence[str]) -> None:
             raise ParseException(f"Syntax error in the rule {text!r}: {where}") from None
         except ParseException:
             raise
-        except AnalysisException:
+        except (AnalysisException, UnsupportedOperationException):
             continue  # It parsed. Its columns are checked against the step's own frame.
 
 

@@ -56,9 +56,8 @@ EXPRESSION_DEPTH = Limit(100, "is nested more than {} levels deep", _IN_PARTS, C
 EXPRESSION_SIZE = Limit(50_000, "has more than {} operations", _IN_PARTS, Code.OVER_BUDGET)
 
 GRAPH_NODES = Limit(20_000, "has more than {} nodes", "Split it into several pipelines.")
-RULE_LENGTH = Limit(1_000_000, "is longer than {} characters", "Join to a table of the values.")
-RULE_DEPTH = Limit(50, _DEEPER, "Split it into several rules.")
-RULE_OPERATORS = Limit(500, "has more than {} operators", "Split it, or use IN (...).")
+RULE_LENGTH = Limit(250_000, "is longer than {} characters", "Join to a table of the values.")
+RULE_DEPTH = Limit(250, _DEEPER, "Split it into several rules, or write a run of ORs as IN (...).")
 
 ROW_BYTES = Limit(64 * _MIB, "has a row that is larger than {}")
 VALUE_DEPTH = Limit(32, "has a value that nests deeper than {} levels")

@@ -127,6 +127,8 @@ class Reader(Walker):
         except SyntaxError as error:
             self.place = Place(self.place.file, cell.number, error.lineno or cell.line)
             self.find(Kind.BLOCKER, Code.UNREADABLE_SCRIPT, f"This is not Python: {error.msg}.")
+        except UnicodeError as error:
+            self.find(Kind.BLOCKER, Code.UNREADABLE_SCRIPT, f"This is not text: {error.args[-1]}.")
         except (RecursionError, MemoryError):
             self.gave_up("it is nested too deeply")
 

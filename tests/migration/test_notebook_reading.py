@@ -113,3 +113,19 @@ def test_an_unquoted_widget_cannot_add_sql():
 def test_a_widgets_value_reaches_sql_as_text(spark, value):
     [statement] = statements("""SELECT '${v}' a, "$v" b, :v c""", Widgets({"v": value}))
     assert tuple(spark.sql(statement).first()) == (value,) * 3
+
+
+def test_a_notebook_as_windows_saves_it_gives_the_same_cells(tmp_path):
+    text = "# Databricks notebook source (orders)\nx = 'é'\n# COMMAND ----------\n# MAGIC %sql 1\n"
+    (path := tmp_path / "a.py").write_text(text, "utf-8-sig", newline="\r\n")
+    found = [(cell.line, cell.kind, cell.source.strip()) for cell in read_cells(path)]
+    assert found == [(2, "python", "x = 'é'"), (4, "sql", "1")]
+
+
+def test_python_that_begins_a_line_like_a_magic_stays_python(tmp_path):
+    code = "a = (1\n!= 2)  # it's (\nb = 5 \\\n%a\nc = '\\''"
+    (path := tmp_path / "a.ipynb").write_text(
+        json.dumps({"cells": [{"cell_type": "code", "source": f"{code}\n%pip x\nd = 1"}]})
+    )
+    found = [(cell.line, cell.kind, cell.source) for cell in read_cells(path)]
+    assert found == [(1, "python", code), (6, "pip", "x"), (7, "python", "d = 1")]
