@@ -57,11 +57,12 @@ class DeltaTarget(Target):
                 f"{self.label} is a {self.other_format} table, and only Delta can be appended to.",
                 "A full refresh replaces it with a Delta table.",
             )
-        creates = self.schema is None
+        # The run that made the table may have been killed before it finished the layout.
+        is_new = self.schema is None or (self._ledger.version == 0 and bool(self.records))
         position = self._ledger.next_position(replaces)
         record = replace(record, position=position, replaced_format=self.other_format)
         self._commit(frame, intent, record)
-        lays_out = (creates or replaces) and (self.layout.properties or self.layout.cluster_by)
+        lays_out = (is_new or replaces) and (self.layout.properties or self.layout.cluster_by)
         if (lays_out or spare.is_needed(record)) and (receipt := self.confirm(record)):
             if spare.is_needed(record):
                 spare.save(*self._spare(), receipt.version or 0, record)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from delta_plugin.names import TableName, sql_string
-from etlantic.sdk import Code, fault, needs_extra
+from etlantic.sdk import Code, fault, needs_extra, write_atomically
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 DEFAULT_SCHEMA = TableName(("default",))
 _LINK_SUFFIX = ".table.json"
 _ASIDE_SUFFIX = ".replaced"
+_LOG_ENTRY = re.compile(r"\d+\.(.+\.)?(json|parquet)")  # A killed writer leaves `0.json#1`.
 _LINK_FORMAT = "etlantic.table-link/1"
 
 
@@ -74,7 +76,7 @@ class Warehouse:
         if not folder.exists() and self._aside(name).exists():
             folder = self._aside(name)  # It is being replaced, or the run doing so was killed.
         if (log := folder / "_delta_log").is_dir():
-            committed = any(path.name[0].isdigit() for path in log.iterdir())
+            committed = any(_LOG_ENTRY.fullmatch(path.name) for path in log.iterdir())
             return StoredTable(name, "delta", str(folder)) if committed else None
         # Our own data files can lie here before a first commit; they are no Parquet table.
         if name.last != "_staging" and any(folder.glob("**/*.parquet")):
@@ -83,10 +85,7 @@ class Warehouse:
 
     def link(self, table: StoredTable) -> None:
         saved = {"format": _LINK_FORMAT, "provider": table.provider, "location": table.location}
-        link = self._link(table.name)
-        draft = link.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(saved), encoding="utf-8")
-        draft.replace(link)
+        write_atomically(self._link(table.name), json.dumps(saved).encode())
 
     def replace(self, name: TableName, new: Path) -> None:
         """Put the folder `new` in a table's place. `find` gives one or the other throughout."""
