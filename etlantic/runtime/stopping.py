@@ -12,6 +12,7 @@ from etlantic.sdk import JobScope
 
 _AGAIN = 0.25
 """Seconds between requests to an engine to stop its jobs."""
+_TURNING = (threading.Condition.__enter__.__code__, threading.Condition.__exit__.__code__)
 
 
 class JobStopper:
@@ -68,7 +69,8 @@ def on_ctrl_c(cancel: Callable[[], None]) -> Iterator[None]:
             canceller = threading.Thread(target=cancel, daemon=True)
             canceller.start()
             canceller.join(timeout=1)
-            raise
+            if not _is_turning_a_lock(frame):
+                raise
 
     signal.signal(signal.SIGINT, handle)
     try:
@@ -82,3 +84,11 @@ def on_ctrl_c(cancel: Callable[[], None]) -> Iterator[None]:
             signal.signal(signal.SIGINT, previous)
     if pressed:
         raise KeyboardInterrupt
+
+
+def _is_turning_a_lock(frame: FrameType | None) -> bool:
+    """Raising there would leave the lock held for good, and gRPC's hangs the whole session.
+
+    Under a debugger, the innermost frame is its trace function.
+    """
+    return any(each and each.f_code in _TURNING for each in (frame, frame and frame.f_back))
