@@ -22,7 +22,7 @@ from etlantic import (
     RunInterrupted,
     RunRequest,
 )
-from etlantic.sdk import Frame, fault, redact
+from etlantic.sdk import Frame, fault, redact, system_refusal
 from sparkforge_compat.backend import Backend
 from sparkforge_compat.config import Options, PipelineConfig, ValidationThresholds
 from sparkforge_compat.engine_config import functions_for
@@ -212,7 +212,8 @@ class PipelineRunner:
             self._deliver(to_report(interrupt.result, reported, self.config, mode))
             raise
         except Exception as error:  # noqa: BLE001 - SparkForge's runs return their failures
-            message = redact(f"The run could not start: {error}")
+            cause = system_refusal(str(error), error) or error
+            message = redact(f"The run could not start: {cause}")
             self.logger.error(message)
             return self._deliver(unstarted_report(started, mode, message))
         report = to_report(result, extent.reported(lowering, result), self.config, mode)
