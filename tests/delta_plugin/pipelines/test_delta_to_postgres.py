@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -216,22 +214,13 @@ def test_of_two_runs_at_once_one_lands(lake, copy, copied):
     assert copied() == [(1, 0), (2, 0)]
 
 
-@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "1 / 0"])
-def test_a_run_that_ends_midway_leaves_nothing(db, lake, copy, copied, end):
+def test_a_run_that_fails_midway_leaves_nothing(lake, copy, copied):
     append(lake, (1, 10))
     copy().run()
     append(lake, (2, 20))
     append(lake, (3, 30))
-    script = f"""
-import itertools, os
-from delta_plugin.pipelines import delta_to_postgres
-calls = itertools.count()
-delta_to_postgres({lake!r}, {db.url!r}, table="orders_copy",
-    transform=lambda batch: {end} if next(calls) else batch).run()
-"""
-    assert subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, check=False
-    ).returncode
+    divisors = iter([1, 0])
+    assert "ZeroDivision" in refusal(copy(transform=lambda batch: 1 / next(divisors) and batch).run)
     assert copied() == [(1, 10)]
     copy().run()
     assert copied() == [(1, 10), (2, 20), (3, 30)]

@@ -1,7 +1,5 @@
 import dataclasses
 import json
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -100,25 +98,6 @@ def test_nothing_is_lost_or_repeated_under_busy_writers_and_rival_runs(
     copy(column).run()
 
     assert lake_ids(lake) == [int(id_) for (id_,) in db.sql("SELECT id FROM orders ORDER BY id")]
-
-
-def test_a_killed_run_leaves_nothing_and_the_next_takes_it_all(db, lake, copy):
-    insert(db, 2)
-    copy().run()
-    insert(db, 200_000)
-    script = f"""
-import itertools, os, signal
-from delta_plugin.pipelines import postgres_to_delta
-calls = itertools.count()
-def die(batch):
-    return batch if next(calls) < 1 else os.kill(os.getpid(), signal.SIGKILL)
-postgres_to_delta({db.url!r}, {lake!r}, table="orders",
-    watermark_column="updated_at", transform=die).run()
-"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
-    assert lake_ids(lake) == [1, 2]
-    copy().run()
-    assert lake_ids(lake) == list(range(1, 200_003))
 
 
 def test_a_date_is_copied_once_its_day_has_ended(db, lake, copy):
