@@ -33,6 +33,7 @@ from etlantic.graph import (
     Increment,
     IncrementalStrategy,
     Node,
+    OutboundEvent,
     OutputRef,
     PersistencePolicy,
     QualityAction,
@@ -47,6 +48,7 @@ from etlantic.graph import (
     WriteMode,
 )
 from etlantic.io_policy import SafeIoPolicy
+from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plan import (
     Cancellation,
     DatasetBinding,
@@ -113,6 +115,8 @@ __all__ = [
     "Metric",
     "Node",
     "OpenLineage",
+    "OutboundEvent",
+    "OutboundPolicy",
     "Output",
     "OutputRef",
     "Parameter",
@@ -152,6 +156,7 @@ __all__ = [
     "Unique",
     "ValidationReport",
     "ValidationResult",
+    "Webhook",
     "WriteIntent",
     "WriteMode",
     "anomalies",

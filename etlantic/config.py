@@ -22,6 +22,7 @@ from etlantic.diagnostics import (
 )
 from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
 from etlantic.io_policy import Place, SafeIoPolicy
+from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plugins import OUR_DISTRIBUTION
 from etlantic.sdk import Profile
 from etlantic.targets import load_target
@@ -56,6 +57,8 @@ _SETTINGS: Mapping[str, type | tuple[type, ...]] = {
     "plugin_allowlist": (list, dict),
     "require_plugin_probe": bool,
     "io_policy": dict,
+    "outbound_policy": dict,
+    "webhooks": dict,
 }
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -127,6 +130,13 @@ def _profiles_in(path: Path, policy: SafeIoPolicy) -> dict[str, Any]:
     return profiles
 
 
+def _webhook(given: Any) -> Webhook | None:
+    """A URL, a table of arguments, or `false` for none."""
+    if not isinstance(given, dict):
+        return None if given is False else Webhook(given)
+    return Webhook(**{**given, "retry": RetryPolicy(**given.get("retry", {}))})
+
+
 class _Section:
     def __init__(self, path: Path, name: str) -> None:
         self._path = path
@@ -141,7 +151,7 @@ class _Section:
         template = settings.pop("template", self._name if self._name in _TEMPLATES else "local")
         try:
             return self._template(template)(name=self._name, **self._objects(settings))
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, AttributeError) as error:
             raise self._fault(f"has a setting of the wrong kind: {error}") from error
 
     def _check(self, key: str, value: object) -> None:
@@ -172,6 +182,8 @@ class _Section:
             "retry": lambda policy: RetryPolicy(**policy),
             "persistence": lambda mode: PersistencePolicy(Persistence(mode)),
             "io_policy": lambda policy: self._io_policy(**policy),
+            "outbound_policy": lambda policy: OutboundPolicy(**policy),
+            "webhooks": lambda hooks: {name: _webhook(one) for name, one in hooks.items()},
             "artifacts": self._located,
             "history": lambda path: JsonLinesHistory(self._located(path)),
         }

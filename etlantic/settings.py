@@ -62,6 +62,7 @@ _PLAIN: Mapping[str, Callable[[Any], object]] = {
     "history": lambda one: str(one.path) if isinstance(one, JsonLinesHistory) else one,
     "retry": _record,
     "io_policy": _record,
+    "outbound_policy": _record,
     "persistence": lambda policy: policy.mode.value,
     "plugin_allowlist": _allowlist,
 }

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from etlantic.analysis.ordering import Cycle, stable_order
+from etlantic.analysis.outbound import check_outbound
 from etlantic.diagnostics import Code, Diagnostic, did_you_mean, quoted
 from etlantic.graph import Graph, Node, OutputRef, QualityGate, Sink, references
 
@@ -21,7 +22,7 @@ def execution_order(graph: Graph) -> list[str]:
 
 
 def check_structure(graph: Graph) -> Iterator[Diagnostic]:
-    """Repeated names, dangling edges and cycles."""
+    """Repeated names, dangling edges, cycles, and events that cannot be sent."""
     for node in graph.nodes:
         if graph[node.name] is not node:
             message = f"Two nodes are named '{node.name}'."
@@ -29,6 +30,7 @@ def check_structure(graph: Graph) -> Iterator[Diagnostic]:
         increment = (node.increment.of,) if isinstance(node, Sink) and node.increment else ()
         for ref in (*references(node), *increment):
             yield from _check_edge(graph, node, ref)
+    yield from check_outbound(graph)
     try:
         execution_order(graph)
     except Cycle as cycle:

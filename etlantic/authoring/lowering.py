@@ -35,7 +35,7 @@ def lower(assembly: type[Assembly]) -> Lowered:
     gating = _Gating(reading)
     nodes = [part for node in reading.nodes.values() for part in gating.parts(node)]
     persist = {gating.checked(ref): policy for ref, policy in reading.persist.items()}
-    graph = Graph(assembly.__name__, nodes, persist=persist)
+    graph = Graph(assembly.__name__, nodes, persist=persist, outbound=reading.outbound)
     return Lowered(graph, tuple(dict.fromkeys(reading.faults)))
 
 

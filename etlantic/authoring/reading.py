@@ -12,6 +12,7 @@ from etlantic.authoring import steps
 from etlantic.authoring.assembly import SEPARATOR, Assembly, Inclusion, Member
 from etlantic.authoring.declarations import Boundary, Declaration, Extract, Load
 from etlantic.authoring.interface import declared_contract
+from etlantic.authoring.outbound import events_of
 from etlantic.authoring.transformation import Use, definition_of, implementations_of, interface_of
 from etlantic.authoring.wiring import Scope, inclusion_faults
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, fault
@@ -56,8 +57,11 @@ class Reading:
         self.outputs: dict[OutputRef, Port] = {}
         self.persist: dict[OutputRef, PersistencePolicy] = {}
         self._checked: set[object] = set()
+        scopes = {}
         for scope, member in root.walk():
+            scopes[scope.prefix] = scope
             self._read(scope, member, scope.prefix + member.name)
+        self.outbound = tuple(event for scope in scopes.values() for event in events_of(scope))
         if not self.nodes:
             message = f"{assembly.__name__} has no extract, step or load."
             self.faults.append(

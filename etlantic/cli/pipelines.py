@@ -71,6 +71,8 @@ def plan(as_json: bool, explain: bool, **flags: Any) -> None:
             for node in made.nodes
         )
         output.table(["Node", "Kind", "Engine", "In this run", "Asset"], rows)
+        for event in made.outbound:
+            output.text(f"Outbound: {event}")
         output.diagnostics(explanation.findings)
 
 

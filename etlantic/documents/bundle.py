@@ -17,6 +17,7 @@ _ROOT_KEYS = (
     *("dpcsVersion", "id", "name", "version", "interface", "contractReferences", "steps", "graph"),
     *("dataFlow", "lineage", "metadata", "scheduling", "security", "governance", "execution"),
     *(f"etlantic:{key}" for key in ("format", "name", "description", "descriptive", "order")),
+    "etlantic:outbound",
 )
 UNSUPPORTED = ("controlFlow", "qualityGates", "failureSemantics")
 

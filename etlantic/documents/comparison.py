@@ -164,12 +164,29 @@ def _pipelines(old: Bundle, new: Bundle) -> Iterator[Change]:
                 yield from _contracts(subject, *contracts, side)
             elif before["type"].value == after["type"].value == TRANSFORM:
                 yield from _transformations(subject, (old, before), (new, after))
+    yield from _events(old, new)
     flows = (
         {flow["to"].text: flow["from"].text for flow in one.root["dataFlow"]} for one in (old, new)
     )
     for target, before, after in _pairs(*flows):
         if before and after and before != after:
             yield Change(target, f"now reads {after}, not {before}", breaking=False)
+
+
+def _events(old: Bundle, new: Bundle) -> Iterator[Change]:
+    named = (
+        {one["name"].text: one for one in each.root["etlantic:outbound"]} for each in (old, new)
+    )
+    for name, before, after in _pairs(*named):
+        subject = f"outbound event '{name}'"
+        if not (before and after):
+            yield Change(subject, "removed" if before else "added", breaking=bool(before))
+            continue
+        for key in ("occasion", "of", "to", "required"):
+            if (was := before[key].value) != (now := after[key].value):
+                yield Change(subject, f"{key} was {was} and is now {now}", key != "required")
+        payloads = old.contract(before["payload"]), new.contract(after["payload"])
+        yield from _contracts(subject, *payloads, Side.READERS)
 
 
 def _settings(subject: str, old: Part, new: Part) -> Iterator[Change]:

@@ -19,6 +19,7 @@ from etlantic.documents.writing import GATE, TRANSFORM
 from etlantic.graph import (
     UNCONNECTED,
     IncrementalStrategy,
+    OutboundEvent,
     OutputRef,
     Persistence,
     PersistencePolicy,
@@ -96,8 +97,23 @@ class _Loader:
             if unknown := sorted(given.keys() - set(known)):
                 message = f"The documents have nothing named {quoted(unknown)}."
                 raise fault(Code.INVALID_ARGUMENT, message, did_you_mean(unknown[0], known))
+        for part in root["etlantic:outbound"]:
+            if members.setdefault(_name(part), event := self._event(part)) is not event:
+                raise part["name"].error("is taken")
         name = root["etlantic:name"].optional(str) or root["id"].text
         return type(name, (Pipeline,), {**members, "__doc__": root["etlantic:description"].value})
+
+    def _event(self, part: Part) -> OutboundEvent:
+        if part.only(["name", "occasion", "of", "to", "payload", "build", "required"])["build"]:
+            raise part["build"].error("is native code, which a document cannot carry")
+        return OutboundEvent(
+            self._bundle.contract(part["payload"]),
+            on=part["occasion"].text,
+            of=part["of"].optional(str),
+            to=part["to"].text,
+            required=part["required"].optional(bool, False),
+            location=part.location,
+        )
 
     def _refuse_what_cannot_run(self) -> None:
         root = self._bundle.root

@@ -16,6 +16,7 @@ from etlantic.documents.text import dump
 from etlantic.graph import (
     Contract,
     Node,
+    OutboundEvent,
     OutputRef,
     QualityAction,
     QualityGate,
@@ -81,6 +82,7 @@ class Writer:
                 description=outline.description and inspect.cleandoc(outline.description),
                 descriptive=not outline.typed,
                 order=list(self.ids.values()),
+                outbound=list(map(self._event, outline.graph.outbound)),
             ),
             "interface": {
                 "inputs": [entry for node, entry in entries if isinstance(node, Source)],
@@ -95,6 +97,19 @@ class Writer:
                 for port, ref in inputs_of(node).items()
             ],
         }
+
+    def _event(self, event: OutboundEvent) -> Document:
+        if event.build:
+            self.limits[event.name].append("Its payload is built by code, which is only named.")
+        return present(
+            name=event.name,
+            occasion=event.on,
+            of=event.of,
+            to=event.to,
+            payload=self.contract_id(event.contract),
+            build=event.build and serialization.name_of(event.build),
+            required=event.required,
+        )
 
     def _entry(self, node: Node) -> Document:
         match node:

@@ -43,9 +43,14 @@ def interface_tables(outline: Outline, writer: Writer) -> list[Table]:
             parameters += [
                 (name, key, json.dumps(value, ensure_ascii=False)) for key, value in described
             ]
+    events = [
+        (event.name, event.on, event.of or "the run", named(event.contract), event.to)
+        for event in outline.graph.outbound
+    ]
     tables = [
         Table("Inputs", ["Name", "Asset", "Contract", "Read"], inputs),
         Table("Outputs", ["Name", "Asset", "Contract", "Write"], outputs),
+        Table("Outbound events", ["Name", "Sent on", "About", "Payload", "To"], events),
         Table("Parameters", ["Step", "Name", "Value"], parameters),
     ]
     return [table for table in tables if table.rows]

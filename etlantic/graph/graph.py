@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from etlantic.graph.nodes import Node, Step
+from etlantic.graph.outbound import OutboundEvent
 from etlantic.graph.policies import PersistencePolicy
 from etlantic.graph.refs import OutputRef
 
@@ -23,6 +24,7 @@ class Graph:
     """Whether to publish what can be published when a source fails. By default every source is
     read and checked before anything is written."""
     persist: Mapping[OutputRef, PersistencePolicy] = field(default_factory=dict)
+    outbound: Sequence[OutboundEvent] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "nodes", tuple(self.nodes))

@@ -16,6 +16,7 @@ from etlantic.plan.model import (
     Unit,
     UnitKind,
 )
+from etlantic.plan.outbound import PlannedEvent
 from etlantic.plan.plan import PipelinePlan
 from etlantic.plan.request import MaterializationPolicy, RunIntent, RunRequest
 from etlantic.plan.scope import SecurityScope
@@ -31,6 +32,7 @@ __all__ = [
     "Interchange",
     "MaterializationPolicy",
     "PipelinePlan",
+    "PlannedEvent",
     "PlannedGate",
     "PlannedNode",
     "PlannedPortable",

@@ -42,6 +42,7 @@ class Explanation:
     """Nodes at which rows are stored, cached or handed to another engine."""
     capability_fallbacks: tuple[str, ...] = ()
     findings: tuple[Diagnostic, ...] = ()
+    outbound: tuple[str, ...] = ()
     planned: Sequence[PlannedNode] = field(default=(), compare=False, metadata=NOT_SERIALIZED)
     """The plan's own nodes, to draw."""
 
@@ -62,6 +63,7 @@ class Explanation:
         lines.append(f"Critical path: {' -> '.join(self.critical_path)}")
         lines += [f"Side by side: {', '.join(names)}" for names in self.parallel_candidates]
         lines += [f"Fallback: {fallback}" for fallback in self.capability_fallbacks]
+        lines += [f"Outbound: {event}" for event in self.outbound]
         lines += map(str, self.findings)
         return "\n".join(lines)
 

@@ -36,6 +36,7 @@ def explanation_html(explanation: Explanation, in_full: bool) -> Html:
         "Side by side": list(map(", ".join, explanation.parallel_candidates)),
         "Materialized at": [", ".join(explanation.materialization_boundaries)],
         "Fallbacks": explanation.capability_fallbacks,
+        "Outbound": explanation.outbound,
     }
     details = (
         table(["Node", "In this run", "What it does"], rows),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from etlantic import serialization
 from etlantic.diagnostics import Diagnostic
 from etlantic.plan.explain import Explanation, explain
 from etlantic.plan.model import PlannedNode, Unit
+from etlantic.plan.outbound import PlannedEvent
 from etlantic.plan.request import RunIntent
 from etlantic.plan.scope import SecurityScope
 
@@ -33,6 +34,7 @@ class PipelinePlan:
     units: tuple[Unit, ...]
     fallbacks: tuple[str, ...] = ()
     findings: tuple[Diagnostic, ...] = ()
+    outbound: tuple[PlannedEvent, ...] = ()
 
     def __getitem__(self, name: str) -> PlannedNode:
         return self._by_name[name]
@@ -51,7 +53,8 @@ class PipelinePlan:
 
     def explain(self) -> Explanation:
         title = f"Plan {self.id} for '{self.pipeline}': {self.intent}, profile '{self.profile}'"
-        return explain(title, self.nodes, self.units, self.fallbacks, self.findings)
+        explanation = explain(title, self.nodes, self.units, self.fallbacks, self.findings)
+        return replace(explanation, outbound=tuple(map(str, self.outbound)))
 
     def _repr_html_(self) -> str:
         return self.explain()._repr_html_(in_full=False)

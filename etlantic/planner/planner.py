@@ -11,6 +11,7 @@ from etlantic.plan import PipelinePlan, RunRequest
 from etlantic.planner.checks import check_node
 from etlantic.planner.findings import findings
 from etlantic.planner.implementations import with_regions
+from etlantic.planner.outbound import check_events, plan_events
 from etlantic.planner.parameters import with_overrides
 from etlantic.planner.replay import Replay
 from etlantic.planner.resolver import Resolver
@@ -56,6 +57,7 @@ def compile_graph(
         units=form_units(graph, nodes, profile.concurrency),
         fallbacks=tuple(node.fallback for node in nodes if node.fallback),
         findings=(*(replace(each, location=None) for each in found), *findings(graph, nodes)),
+        outbound=plan_events(resolver),
     )
     return Compiled(plan, graph)
 
@@ -92,7 +94,7 @@ def _prepare(
         graph, faults = with_overrides(graph, overrides)
         found += faults
     resolver = Resolver(with_lanes(graph), profile, request, replay, at_hand)
-    found += resolver.faults()
+    found += (*resolver.faults(), *check_events(resolver))
     if profile.strict:
         found = [
             replace(each, severity=Severity.ERROR) if each.severity is Severity.WARNING else each

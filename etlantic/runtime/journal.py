@@ -120,6 +120,9 @@ class Journal:
     ) -> None:
         self._of_run.append(RunDiagnostic(code, redact(message), severity, cause=cause))
 
+    def add(self, found: Sequence[RunDiagnostic]) -> None:
+        self._of_run += found
+
     def validated(self, name: str, result: ValidationResult) -> None:
         self.record(name, validation=result)
         self.emit(EventKind.VALIDATION_COMPLETED, name, result)

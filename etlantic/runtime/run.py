@@ -17,6 +17,7 @@ from etlantic.runtime.awaiting import Awaiter
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.executor import Executor
 from etlantic.runtime.lifecycle import Scopes, through
+from etlantic.runtime.outbox import Outbox
 from etlantic.runtime.producers import Producers
 from etlantic.runtime.scheduler import Scheduler
 from etlantic.runtime.stopping import JobStopper, on_ctrl_c
@@ -166,4 +167,10 @@ class Run:
         problems = [] if self._keeps_workspace else list(run.workspace.release())
         for error in (*problems, *self._producers.resources.leave(failure)):
             run.journal.note_run(Code.CLEANUP_FAILED, f"Cleaning up failed: {error!r}", error)
-        return run.journal.close()
+        outbox = Outbox(run.plan, run.graph, run.profile)
+        if run.plan.outbound:
+            run.journal.add(outbox.deliver(run.journal.result()))
+        result = run.journal.close()
+        if outbox.interrupted:
+            raise RunInterrupted(result)
+        return result

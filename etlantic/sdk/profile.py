@@ -14,6 +14,7 @@ from etlantic import serialization
 from etlantic.diagnostics import Code, did_you_mean, expect, fault, quoted
 from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
 from etlantic.io_policy import SafeIoPolicy
+from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plan import SecurityScope
 from etlantic.plugins import Allowlist, PluginTrust, load_plugin, plugin_names
 from etlantic.results import EventConsumer, EventKind
@@ -77,12 +78,18 @@ class Profile:
     """Whether each plugin is first tried in a process of its own."""
     security_mode: str = "development"
     """The mode "production" demands an allowlist. So does a profile of that name."""
+    webhooks: Mapping[str, Webhook | None] = field(default_factory=dict)
+    """Where outbound events go, by the name that they give. None sends nothing."""
+    outbound_policy: OutboundPolicy = field(default_factory=OutboundPolicy)
 
     def __post_init__(self) -> None:
         expect("retry", self.retry, RetryPolicy, "RetryPolicy(attempts=3)")
         expect("persistence", self.persistence, PersistencePolicy, "PersistencePolicy.cache()")
         expect("history", self.history, History, "JsonLinesHistory(path)")
         expect("io_policy", self.io_policy, SafeIoPolicy, "SafeIoPolicy(approved_roots=[...])")
+        expect("outbound_policy", self.outbound_policy, OutboundPolicy, "OutboundPolicy(...)")
+        for webhook in self.webhooks.values():
+            expect("webhooks", webhook, Webhook, "Webhook(url) for each name")
         for part, value in asdict(self.scope).items():
             if not (isinstance(value, str) and value.strip()):
                 raise fault(Code.INVALID_ARGUMENT, f"{part} is {value!r}; it must be a name.")
@@ -190,6 +197,7 @@ class Profile:
             },
             "retry": self.retry and serialization.to_data(self.retry),
             "plugin_allowlist": [list(each) for each in self.plugin_trust.pins],
+            "outbound_policy": asdict(self.outbound_policy),
             "io_policy": asdict(self.io_policy),
             "persistence": self.persistence and self.persistence.mode,
         }
