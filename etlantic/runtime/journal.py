@@ -107,7 +107,8 @@ class Journal:
                 found.code, found.message, found.severity, location=found.location, hint=found.hint
             )
         location = found.location or self._graph[name].location
-        found = replace(found, node=name, location=location, message=redact(found.message))
+        message, hint = redact(found.message), found.hint and redact(found.hint)
+        found = replace(found, node=name, location=location, message=message, hint=hint)
         self._entry(name).diagnostics.append(found)
         return found
 
