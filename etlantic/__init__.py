@@ -48,7 +48,6 @@ from etlantic.graph import (
     WriteMode,
 )
 from etlantic.io_policy import SafeIoPolicy
-from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plan import (
     Cancellation,
     DatasetBinding,
@@ -180,6 +179,7 @@ _LOADED_ON_USE = {
     "DebugSession": "etlantic.debug",
     "generate": "etlantic.generation",
     **dict.fromkeys(("Job", "deploy", "prefect_flow"), "etlantic.orchestration"),
+    **dict.fromkeys(("OutboundPolicy", "Webhook"), "etlantic.outbound"),
     "apply_portable": "etlantic.runtime.portable",
     **dict.fromkeys(
         ("Change", "diff", "load_contract", "load_contracts", "load_pipeline", "to_documents"),
@@ -224,6 +224,7 @@ if TYPE_CHECKING:
         trends,
     )
     from etlantic.orchestration import Job, deploy, prefect_flow
+    from etlantic.outbound import OutboundPolicy, Webhook
     from etlantic.runtime.portable import apply_portable
 else:
     # `from etlantic import *` must work without the `contracts` extra.

@@ -22,7 +22,6 @@ from etlantic.diagnostics import (
 )
 from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
 from etlantic.io_policy import Place, SafeIoPolicy
-from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plugins import OUR_DISTRIBUTION
 from etlantic.sdk import Profile
 from etlantic.targets import load_target
@@ -130,8 +129,10 @@ def _profiles_in(path: Path, policy: SafeIoPolicy) -> dict[str, Any]:
     return profiles
 
 
-def _webhook(given: Any) -> Webhook | None:
+def _webhook(given: Any) -> object:
     """A URL, a table of arguments, or `false` for none."""
+    from etlantic.outbound import Webhook
+
     if not isinstance(given, dict):
         return None if given is False else Webhook(given)
     return Webhook(**{**given, "retry": RetryPolicy(**given.get("retry", {}))})
@@ -176,6 +177,7 @@ class _Section:
 
     def _objects(self, settings: dict[str, Any]) -> dict[str, Any]:
         from etlantic.history import JsonLinesHistory
+        from etlantic.outbound import OutboundPolicy
 
         makers: dict[str, Callable[[Any], object]] = {
             "assets": lambda assets: {name: self._located(one) for name, one in assets.items()},

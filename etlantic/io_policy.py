@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import hashlib
 import os
-import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -137,7 +136,7 @@ def drafting(path: Path, draft: Path | None = None) -> Iterator[Path]:
         draft.touch(exist_ok=False)
         if path.exists():
             with _where_supported():
-                shutil.copymode(path, draft)
+                os.chmod(draft, path.stat().st_mode & 0o7777)
         yield draft
         with _where_supported(), draft.open("r+b") as file:
             os.fsync(file.fileno())

@@ -39,13 +39,14 @@ class Webhook:
     def __repr__(self) -> str:
         return "Webhook(...)"
 
-    def check(self, policy: OutboundPolicy) -> None:
+    def check(self, policy: OutboundPolicy | None) -> None:
         """What planning can tell, with no secret read and no name looked up."""
         if isinstance(self.url, str):
-            policy.check(Endpoint.of(self.url))
+            (policy or OutboundPolicy()).check(Endpoint.of(self.url))
 
-    def send(self, body: bytes, key: str, policy: OutboundPolicy) -> Endpoint:
+    def send(self, body: bytes, key: str, policy: OutboundPolicy | None) -> Endpoint:
         """One attempt. Gives the endpoint that took the body, or raises."""
+        policy = policy or OutboundPolicy()
         first = to = Endpoint.of(_read(self.url))
         plain = {"Content-Type": "application/json", "Idempotency-Key": key}
         full = {**plain, **self._headers()}

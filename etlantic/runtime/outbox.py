@@ -8,15 +8,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from etlantic import serialization
 from etlantic.diagnostics import Code, DiagnosticError, FailureKind, Severity, redact
 from etlantic.graph import Graph, OutboundEvent
-from etlantic.outbound import Endpoint
 from etlantic.plan import PipelinePlan
 from etlantic.results import PipelineRunResult, RunDiagnostic, Status, StepRunResult
 from etlantic.sdk import Profile
+
+if TYPE_CHECKING:
+    from etlantic.outbound import Endpoint
 
 FORMAT = "etlantic.event/1"
 

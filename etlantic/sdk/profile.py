@@ -8,13 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from etlantic import serialization
 from etlantic.diagnostics import Code, did_you_mean, expect, fault, quoted
 from etlantic.graph import PersistencePolicy, QualityPolicy, RetryPolicy
 from etlantic.io_policy import SafeIoPolicy
-from etlantic.outbound import OutboundPolicy, Webhook
 from etlantic.plan import SecurityScope
 from etlantic.plugins import Allowlist, PluginTrust, load_plugin, plugin_names
 from etlantic.results import EventConsumer, EventKind
@@ -23,6 +22,9 @@ from etlantic.sdk.engine import Engine
 from etlantic.sdk.history import History
 from etlantic.sdk.lifecycle import Callback, Lifespan, Provider, RunMiddleware, StepMiddleware
 from etlantic.sdk.storage import Staging, Storage
+
+if TYPE_CHECKING:  # Most profiles send nothing, and are spared the import.
+    from etlantic.outbound import OutboundPolicy, Webhook
 
 FORMAT = "etlantic.profile/1"
 _POLICIES = {"strict": 1.0, "production": 0.99, "testing": 1.0, "development": 0.8}
@@ -80,16 +82,16 @@ class Profile:
     """The mode "production" demands an allowlist. So does a profile of that name."""
     webhooks: Mapping[str, Webhook | None] = field(default_factory=dict)
     """Where outbound events go, by the name that they give. None sends nothing."""
-    outbound_policy: OutboundPolicy = field(default_factory=OutboundPolicy)
+    outbound_policy: OutboundPolicy | None = None
+    """Without one, no request is allowed."""
 
     def __post_init__(self) -> None:
         expect("retry", self.retry, RetryPolicy, "RetryPolicy(attempts=3)")
         expect("persistence", self.persistence, PersistencePolicy, "PersistencePolicy.cache()")
         expect("history", self.history, History, "JsonLinesHistory(path)")
         expect("io_policy", self.io_policy, SafeIoPolicy, "SafeIoPolicy(approved_roots=[...])")
-        expect("outbound_policy", self.outbound_policy, OutboundPolicy, "OutboundPolicy(...)")
-        for webhook in self.webhooks.values():
-            expect("webhooks", webhook, Webhook, "Webhook(url) for each name")
+        if self.webhooks or self.outbound_policy:
+            self._check_outbound()
         for part, value in asdict(self.scope).items():
             if not (isinstance(value, str) and value.strip()):
                 raise fault(Code.INVALID_ARGUMENT, f"{part} is {value!r}; it must be a name.")
@@ -113,6 +115,13 @@ class Profile:
             if event not in tuple(EventKind):
                 hint = did_you_mean(event, EventKind) or f"Use one of {quoted(EventKind)}."
                 raise fault(Code.INVALID_ARGUMENT, f"There is no event '{event}'.", hint)
+
+    def _check_outbound(self) -> None:
+        from etlantic.outbound import OutboundPolicy, Webhook
+
+        expect("outbound_policy", self.outbound_policy, OutboundPolicy, "OutboundPolicy(...)")
+        for webhook in self.webhooks.values():
+            expect("webhooks", webhook, Webhook, "Webhook(url) for each name")
 
     def _confined(self, given: object) -> object:
         return given.under(self.io_policy) if isinstance(given, History) else given
@@ -197,7 +206,7 @@ class Profile:
             },
             "retry": self.retry and serialization.to_data(self.retry),
             "plugin_allowlist": [list(each) for each in self.plugin_trust.pins],
-            "outbound_policy": asdict(self.outbound_policy),
+            "outbound_policy": self.outbound_policy and asdict(self.outbound_policy),
             "io_policy": asdict(self.io_policy),
             "persistence": self.persistence and self.persistence.mode,
         }

@@ -1,7 +1,6 @@
 import errno
 import hashlib
 import os
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -110,7 +109,7 @@ def test_a_write_keeps_the_files_permissions(policy, root):
 
 def test_a_mount_without_modes_or_fsync_can_be_written(policy, monkeypatch):
     monkeypatch.setattr(os, "fsync", failing(errno.EOPNOTSUPP))
-    monkeypatch.setattr(shutil, "copymode", failing(errno.EPERM))
+    monkeypatch.setattr(os, "chmod", failing(errno.EPERM))
     for text in ("old", "new"):
         policy.write_text("a", text)
     assert policy.read_bytes("a") == b"new"

@@ -36,7 +36,7 @@ def denied(why=""):
 
 def test_nothing_is_allowed_by_default():
     with denied("allowed_hosts"):
-        FakeNetwork().webhook().send(b"{}", "key", OutboundPolicy())
+        FakeNetwork().webhook().send(b"{}", "key", None)
 
 
 @pytest.mark.parametrize(
