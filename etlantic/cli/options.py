@@ -135,6 +135,9 @@ def profile_of(flags: Mapping[str, Any]) -> Profile:
         options = profile.other_engines.get(engine, {})
         profile = replace(profile, engine=engine, engine_options=options)
     project = config.parent if (config := find_config()) else Path.cwd()
+    roots = [Path(root).resolve() for root in profile.io_policy.approved_roots]
+    if roots and not any(project.resolve().is_relative_to(root) for root in roots):
+        project = roots[0]
     history = profile.history or JsonLinesHistory(project / ".etlantic" / "history.jsonl")
     return replace(profile, assets={**profile.assets, **flags.get("asset", {})}, history=history)
 

@@ -19,6 +19,7 @@ from etlantic.plan import RunRequest, RunSelection
 from etlantic.planner import AtHand, compile_graph
 from etlantic.results import PipelineRunResult, StepRunResult
 from etlantic.runtime import ArtifactStore, Once, Run, Share, Workspace, seal_batches
+from etlantic.runtime.outbox import Outbox, amended
 from etlantic.sdk import Profile
 
 Steps = Mapping[str, StepRunResult]
@@ -173,7 +174,8 @@ class Execution:
         if result.success:
             share = Share(receipts.run_id, self._started_at)
             seal_batches(workflow.plan, workflow.graph, workflow.profile, share)
-        result = self._announcer.ended(result)
+        outbox = Outbox(workflow.plan, workflow.graph, workflow.profile)
+        result = self._announcer.ended(amended(result, outbox.deliver(result)))
         receipts.write(task.key, result)
         if result.success:
             receipts.drop_rows()

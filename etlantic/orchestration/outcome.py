@@ -110,7 +110,8 @@ class Announcer:
         self._has_plan = False
 
     def for_task(self, profile: Profile) -> Profile:
-        return replace(profile, consumers=[self._pass_on], history=None)
+        silent = dict.fromkeys(profile.webhooks)  # The last task sends the outbound events.
+        return replace(profile, consumers=[self._pass_on], history=None, webhooks=silent)
 
     def started(self, at: datetime) -> None:
         self._has_plan = True

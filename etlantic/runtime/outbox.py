@@ -39,18 +39,20 @@ class Outbox:
         for event in self._events:
             if (facts := _facts(event, so_far := amended(result, found))) is not None:
                 found.append(self._outcome(event, facts, so_far))
+            elif event.on == "artifact.materialized" and result[event.of].status is Status.REUSED:
+                why = f"The worker that wrote '{event.of}' was lost before it said what it wrote."
+                found.append(_failure(event, Code.DELIVERY_FAILED, why))
         return found
 
     def _outcome(
         self, event: OutboundEvent, facts: dict[str, Any], result: PipelineRunResult
     ) -> RunDiagnostic:
-        subject = f"The outbound event '{event.name}'"
         code, why = Code.DELIVERY_FAILED, "The run was interrupted."
         try:
             if not self.interrupted:
                 key = serialization.fingerprint([result.run_id, event.name])[:32]
                 to = self._send(event, _body(event, key, facts, result), key)
-                message = f"{subject} was delivered to {to}."
+                message = f"The outbound event '{event.name}' was delivered to {to}."
                 return RunDiagnostic(Code.DELIVERED, redact(message), Severity.INFO)
         except KeyboardInterrupt:
             self.interrupted = True
@@ -58,14 +60,7 @@ class Outbox:
             code, why = error.diagnostics[0].code, error.diagnostics[0].message
         except Exception as error:  # noqa: BLE001 - reported in the result
             why = f"{type(error).__name__}: {error}"
-        failure = RunDiagnostic(
-            Code.OUTBOUND_DENIED if code is Code.OUTBOUND_DENIED else Code.DELIVERY_FAILED,
-            redact(f"{subject} was not delivered to '{event.to}'. {why}"),
-            Severity.ERROR if event.required else Severity.WARNING,
-            hint="What the run committed stands.",
-        )
-        logging.getLogger("etlantic").error("%s", failure)
-        return replace(failure, location=event.location)
+        return _failure(event, code, why)
 
     def _send(self, event: OutboundEvent, body: bytes, key: str) -> Endpoint:
         webhook, policy = self._profile.webhooks[event.to], self._profile.outbound_policy
@@ -84,6 +79,18 @@ def amended(result: PipelineRunResult, found: Sequence[RunDiagnostic]) -> Pipeli
     failed = any(each.severity is Severity.ERROR for each in found)
     status = Status.FAILED if failed else result.status
     return replace(result, status=status, diagnostics=(*result.diagnostics, *found))
+
+
+def _failure(event: OutboundEvent, code: Code, why: str) -> RunDiagnostic:
+    failure = RunDiagnostic(
+        code if code is Code.OUTBOUND_DENIED else Code.DELIVERY_FAILED,
+        redact(f"The outbound event '{event.name}' was not delivered to '{event.to}'. {why}"),
+        Severity.ERROR if event.required else Severity.WARNING,
+        location=event.location,
+        hint="What the run committed stands.",
+    )
+    logging.getLogger("etlantic").error("%s", failure)
+    return failure
 
 
 def _facts(event: OutboundEvent, result: PipelineRunResult) -> dict[str, Any] | None:

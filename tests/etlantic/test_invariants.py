@@ -59,7 +59,7 @@ def documents(pipeline, folder):
     from etlantic import generate
     from etlantic.generation.folder import update
 
-    update(folder, files := generate(pipeline))
+    update(folder, files := generate(pipeline), ".generated.json")
     return files
 
 

@@ -225,3 +225,19 @@ def test_the_configuration_file_is_read_under_a_policy(root, monkeypatch):
     (root.parent / "shared.toml").write_text("#" * (2**20 + 1))
     with refused(Code.FILE_TOO_LARGE):
         load_profile("a")
+
+
+def test_the_command_keeps_its_history_and_report_in_the_roots(root):
+    from click.testing import CliRunner
+
+    from etlantic.cli import main
+
+    (root / "etlantic.toml").write_text("[profiles.local]\nio_policy.approved_roots = ['state']")
+    (root / "in.csv").write_text("id\n1\n")
+    (root / "confined.py").write_text(
+        "from etlantic import *\nclass Read(Pipeline):\n    raw = Extract(asset='in.csv')\n"
+    )
+    commands = ["run", "validate --sarif state/a.sarif", "validate --sarif b.sarif"]
+    ended = [CliRunner().invoke(main, f"{command} confined.py") for command in commands]
+    assert ([each.exit_code for each in ended], "PMSEC101" in ended[2].output) == ([0, 0, 2], True)
+    assert {"a.sarif", "history.jsonl"} <= {path.name for path in (root / "state").rglob("*")}

@@ -240,7 +240,7 @@ def test_events_are_in_the_documents_and_come_back_from_them(tmp_path):
     from etlantic import diff, generate, load_pipeline
     from etlantic.generation.folder import update
 
-    update(tmp_path, files := generate(Chatty))
+    update(tmp_path, files := generate(Chatty), ".generated.json")
     loaded, network = load_pipeline(tmp_path), FakeNetwork()
     bound = profile(**network.settings())
 
