@@ -5,7 +5,7 @@ export ENVS
 BUILD := $(PYTHON) scripts/environments.py
 INPUTS := pyproject.toml constraints.txt $(wildcard scripts/constraints-*.txt) scripts/environments.py
 
-.PHONY: help demo test test-embedded test-spark3 test-spark4 test-connect test-airflow test-prefect lint pins clean
+.PHONY: help demo test test-embedded test-spark3 test-spark4 test-connect test-airflow test-prefect fresh lint pins clean
 .NOTPARALLEL:
 .PRECIOUS: $(ENVS)/%/ready
 
@@ -41,6 +41,9 @@ test-airflow: $(ENVS)/airflow/ready  ## Run compiled DAGs on Airflow
 
 test-prefect: $(ENVS)/prefect/ready  ## Run flows on Prefect
 	$(ENVS)/prefect/bin/pytest --orchestrator prefect tests/etlantic/orchestration/test_on_prefect.py
+
+fresh: $(ENVS)/embedded/ready  ## Install into empty environments, and run on a small cluster
+	$(ENVS)/embedded/bin/pytest scripts/fresh_machine
 
 lint: $(ENVS)/embedded/ready  ## Check style, types and layers
 	$(ENVS)/embedded/bin/ruff check .
