@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from etlantic import serialization
-from etlantic.diagnostics import Diagnostic
+from etlantic.diagnostics import Code, Diagnostic, fault
 from etlantic.plan.explain import Explanation, explain
-from etlantic.plan.model import PlannedNode, Unit
+from etlantic.plan.model import PlannedNode, Unit, UnitKind
 from etlantic.plan.outbound import PlannedEvent
 from etlantic.plan.request import RunIntent
 from etlantic.plan.scope import SecurityScope
@@ -67,4 +67,14 @@ class PipelinePlan:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> PipelinePlan:
-        return serialization.from_json(cls, text, FORMAT)
+        plan = serialization.from_json(cls, text, FORMAT)
+        earlier: set[str] = set()
+        for unit in plan.units:
+            sound = unit.id not in earlier and earlier.issuperset(unit.after)
+            known = all(name in plan._by_name for name in unit.nodes)
+            computes = unit.kind is UnitKind.COMPUTE
+            if not sound or (computes and not unit.nodes) or not known:
+                message = f"The plan's unit '{unit.id}' does not fit its other units and nodes."
+                raise fault(Code.UNREADABLE_DOCUMENT, message, "Plan the pipeline again.")
+            earlier.add(unit.id)
+        return plan

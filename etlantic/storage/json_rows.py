@@ -67,7 +67,10 @@ class JsonRows:
 
     def _objects(self) -> Iterator[list[dict[str, Any]]]:
         text = self._path.read_text("utf-8-sig")
-        rows = self._decode(text) if text.strip() else None
+        try:
+            rows = self._decode(text) if text.strip() else None
+        except json.JSONDecodeError as error:
+            raise _malformed(error, f"line {error.lineno:,}") from error
         if not isinstance(rows, list):
             raise ValueError("it must hold a list of objects, one for each row")
         for number, row in enumerate(rows, 1):
@@ -137,10 +140,12 @@ class JsonLineRows(JsonRows):
         for number, line in enumerate(block.splitlines(), 1):
             if not (text := line.decode()).strip():
                 continue
+            if text.lstrip().startswith("["):
+                raise ValueError(f"{line_at(number)} begins a list, which belongs in a .json file")
             try:
                 rows.append(self._decode(text))
             except json.JSONDecodeError as error:
-                raise ValueError(f"{error.msg}: {line_at(number)} column {error.colno}") from error
+                raise _malformed(error, line_at(number)) from error
             if not isinstance(rows[-1], dict):
                 raise ValueError(f"{line_at(number)} is not an object")
         return rows
@@ -173,3 +178,8 @@ class JsonLineRows(JsonRows):
             columns[name] = values
         self._count += len(table)
         return pa.table(columns)
+
+
+def _malformed(error: json.JSONDecodeError, line: str) -> ValueError:
+    near = error.doc[max(0, error.pos - 20) : error.pos + 20]
+    return ValueError(f"{error.msg}: {line} column {error.colno}, near {near.strip()!r}")
