@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from etlantic.diagnostics import Code, fault, quoted
+from etlantic.diagnostics import Code, fault, limits, quoted
 
 Place: TypeAlias = str | os.PathLike[str]
 
@@ -31,7 +31,7 @@ class SafeIoPolicy:
     """Where files must lie. With none, each must lie in the folder that its path names."""
     symlink_policy: Literal["reject", "follow"] = "reject"
     """For a link that leads out of the roots. A root may itself be a link, or lie behind one."""
-    max_bytes: int = 64 * 2**20
+    max_bytes: int = limits.RECORD_BYTES.most
     """Of a file that is read or written whole, and of one line of a history."""
     require_digests: bool = False
     """Whether a SHA-256 is stored with all that is written, and demanded of all that is read."""

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from etlantic.diagnostics import Code, fault, quoted
+from etlantic.diagnostics import Code, fault, limits, quoted
 from etlantic.io_policy import SafeIoPolicy
 
 FORMAT = "etlantic.generated/1"
@@ -49,12 +49,12 @@ def _recorded(path: Path) -> set[str]:
     if not path.exists():
         return set()
     try:
-        manifest = json.loads(_policy(folder).read_bytes(path))
+        manifest = limits.parse_json(_policy(folder).read_bytes(path), path)
         names = set(manifest["files"])
         inside = all((folder / name).resolve().is_relative_to(folder.resolve()) for name in names)
         if manifest["format"] != FORMAT or not inside:
             raise ValueError("it has another format, or names a file outside its folder")
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise fault(Code.UNREADABLE_DOCUMENT, f"{path} cannot be used: {error}.") from error
     return names
 
