@@ -181,13 +181,13 @@ class Executor:
             node.name, lambda: Gate(run, node, plan, self._input(node, node.input))
         )
         if plan.sink is None:
-            self._attempt(node.name, partial(self._survey, gate))
+            self._attempt(node.name, partial(gate.judge, self._survey))
         else:
             publication = self._publications[plan.sink]
             hopeful = plan.may_assert and not self._expects_rejects(plan.sink)
             if hopeful and self._attempt(plan.sink, partial(publication.write_asserting, gate)):
                 return
-            self._attempt(node.name, partial(publication.pass_through, gate))
+            self._attempt(node.name, partial(gate.judge, publication.pass_through))
         self._succeed(node.name)
 
     def _survey(self, gate: Gate) -> None:

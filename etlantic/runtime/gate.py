@@ -25,6 +25,8 @@ from etlantic.sdk import Frame
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr, col
 
+_FIRST_BROKEN = "_etlantic_rule_broken"
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:
@@ -36,6 +38,9 @@ class Scope:
 
 
 class Gate:
+    flagged: Frame
+    """The input, with the columns that `valid` and `passes` read."""
+
     def __init__(self, run: RunContext, node: QualityGate, plan: PlannedGate, frame: Frame) -> None:
         self.run = run
         self.node = node
@@ -49,11 +54,8 @@ class Gate:
         rules = [rule for rule in node.rules if rule.column not in absent]
         if node.input.node in run.absent_sources:
             rules = []  # The stand-in for an absent source has no types to check against.
-        flags, added = _flags_of(rules)
-        self._flags = {rule.name: flag for rule, flag in zip(rules, flags, strict=True)}
-        self._source = self.flagged = run.engine.with_columns(frame, added)
-        self.valid = expr.all_of(flags)
-        self.passes = expr.TRUE if plan.action.keeps_invalid else self.valid
+        self._frame, self._rules, self._in_turn = frame, rules, False
+        self._flag(*_flags_of(rules))
         kept = self._input if plan.columns is None else plan.columns
         self.schema = {name: self._input[name] for name in kept if name not in absent}
         if left_out := tuple(name for name in self._input if name not in self.schema):
@@ -77,6 +79,19 @@ class Gate:
     @property
     def whole(self) -> Scope:
         return Scope(self.rows, self.invalid)
+
+    def judge(self, work: Callable[[Gate], None]) -> None:
+        """Do `work`, which counts this gate. If the engine refuses a value, do it again with each
+        rule applied only to the rows that met those before it: `x != 0` may guard `10 / x > 1`."""
+        try:
+            work(self)
+        except Exception as error:
+            guarded = len(self._rules) > 1 and not self._in_turn
+            if not (guarded and self.run.engine.classify(error).refuses_value):
+                raise
+            self._in_turn = True
+            self._flag(*_flags_in_turn(self._rules))
+            work(self)
 
     def stabilize(self) -> None:
         """Make every later pass agree with the counting pass."""
@@ -140,6 +155,12 @@ class Gate:
         guarded = engine.asserting(self.flagged, self.valid, next(iter(self.schema)))
         return guarded and (engine.select(guarded[0], list(self.schema)), guarded[1])
 
+    def _flag(self, flags: Sequence[Expr], added: Mapping[str, Expr]) -> None:
+        self._flags = {rule.name: flag for rule, flag in zip(self._rules, flags, strict=True)}
+        self._source = self.flagged = self.run.engine.with_columns(self._frame, added)
+        self.valid = expr.all_of(flags)
+        self.passes = expr.TRUE if self.plan.action.keeps_invalid else self.valid
+
     def _absent_columns(self) -> list[str]:
         named = (rule.column for rule in self.node.rules if rule.column is not None)
         expected = list(dict.fromkeys((*self.node.columns, *named)))
@@ -188,6 +209,14 @@ def _flags_of(rules: Sequence[Rule]) -> tuple[list[Expr], dict[str, Expr]]:
             added[name := f"_etlantic_rule_{index}"] = check.is_true()
             flags.append(col(name))
     return flags, added
+
+
+def _flags_in_turn(rules: Sequence[Rule]) -> tuple[list[Expr], dict[str, Expr]]:
+    """As `_flags_of`, but a row breaks only the first rule that it does not meet."""
+    broken = (expr.lit(index).only_if(~rule.check.is_true()) for index, rule in enumerate(rules))
+    first = Expr("coalesce", (*broken, expr.lit(-1)))
+    flags = [col(_FIRST_BROKEN).not_equals(index) for index in range(len(rules))]
+    return flags, {_FIRST_BROKEN: first}
 
 
 def _negated(flag: Expr) -> Expr:

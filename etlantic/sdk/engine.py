@@ -29,6 +29,8 @@ class Failure:
     message: str
     kind: FailureKind = FailureKind.PERMANENT
     location: SourceLocation | None = None
+    refuses_value: bool = False
+    """An expression is undefined for some row, as a division by zero is in ANSI mode."""
 
 
 class JobScope:

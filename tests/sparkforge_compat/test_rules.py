@@ -1,5 +1,7 @@
 """Every form of rule, and the columns that rules choose."""
 
+from functools import partial
+
 import pytest
 from pipeline_builder.errors import ValidationError
 from pyspark.errors import ParseException
@@ -15,6 +17,8 @@ from tests.sparkforge_compat.support import (
     silver_only,
     with_gold,
 )
+
+ANSI = "spark.sql.ansi.enabled"
 
 VALUES = [-1, 0, 2, 3, 5, 7, 20, None]
 FORMS = [
@@ -85,6 +89,21 @@ def test_a_null_outcome_is_a_rejection(spark, schema):
     assert checked.rule_failures == {"amount: amount > 0": 2}
     assert report.silver_results["clean"]["validation_rate"] == 1 / 3 * 100
     assert rows(spark, f"{schema}.clean") == [(5,)]
+
+
+def test_a_rule_guards_those_after_it_in_ansi_mode(spark, schema, request):
+    request.addfinalizer(partial(spark.conf.set, ANSI, spark.conf.get(ANSI)))
+    spark.conf.set(ANSI, "true")
+    bronze = {"text": [F.col("text").rlike("^[0-9]+$"), F.col("text").cast("int") < 50]}
+    silver = {"id": ["id != 0", "10 / id > 1"]}
+    builder = silver_only(spark, schema, bronze=bronze, rules=silver, builder=NO_THRESHOLDS)
+    data = frame(spark, [(1, "7"), (0, "7"), (20, "7"), (2, "n/a")], "id int, text string")
+
+    result = ok(builder.to_pipeline().run_initial_load({"raw": data})).result
+
+    assert list(result["raw:rules"].validation.rule_failures.values()) == [1, 0]
+    assert list(result["clean:rules"].validation.rule_failures.values()) == [1, 1]
+    assert rows(spark, f"{schema}.clean") == [(1,)]
 
 
 @pytest.mark.only("embedded")

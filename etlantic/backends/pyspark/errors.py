@@ -12,6 +12,11 @@ _TRANSIENT = re.compile(
     r"DELTA_CONCURRENT|DELTA_PROTOCOL_CHANGED|DELTA_METADATA_CHANGED|Concurrent\w+Exception"
     r"|ExecutorLostFailure|FetchFailed|StatusCode\.UNAVAILABLE"
 )
+# ANSI mode raises these where Spark otherwise gives null. Sail has words of its own for them.
+_REFUSED_VALUE = re.compile(
+    r"_BY_ZERO|CAST_INVALID_INPUT|_OVERFLOW|INVALID_ARRAY_INDEX|CANNOT_PARSE_TIMESTAMP"
+    r"|NUMERIC_VALUE_OUT_OF_RANGE|SQLSTATE: 22|(?i:divi(?:de|sion) by zero)|Cannot cast string"
+)
 _WRAPPERS = re.compile(r"^(?:: |Caused by: )(.+)$", re.MULTILINE)
 _WORKER_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _WORKER_ERROR = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception)\b.*)$", re.MULTILINE)
@@ -37,7 +42,8 @@ def classify(error: BaseException) -> Failure:
     wraps = type(error).__name__ == "Py4JJavaError" or text.startswith("[TASK_WRITE_FAILED]")
     if wraps and (causes := _WRAPPERS.findall(text)):
         text = causes[-1]
-    return Failure(f"{type(error).__name__}: {_NOISE.split(text)[0].strip()[:_MAX_LENGTH]}", kind)
+    message = f"{type(error).__name__}: {_NOISE.split(text)[0].strip()[:_MAX_LENGTH]}"
+    return Failure(message, kind, refuses_value=bool(_REFUSED_VALUE.search(text)))
 
 
 def _unresolved(found: re.Match[str]) -> str:
