@@ -20,7 +20,7 @@ from pyspark.sql.connect.session import SparkSession
 
 from delta_plugin.embedded.branches import announce_computed_types
 from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
-from delta_plugin.embedded.frames import Reader, SessionCatalog
+from delta_plugin.embedded.frames import Reader, SessionCatalog, is_sorted
 from delta_plugin.embedded.functions import add_implicit_casts
 from delta_plugin.embedded.stage import SessionScratch
 from delta_plugin.embedded.statements import run_statement
@@ -105,7 +105,7 @@ class EmbeddedSession(SparkSession):
         with nothing computed, if that would lose a column's type or the order of sorted rows."""
         if any(re.search(r"void|interval|time\b|<", type_) for _, type_ in frame.dtypes):
             return False
-        if "Sort" in frame._explain_string():
+        if is_sorted(frame):
             return False
         with self.delta_catalog.receive(
             frame.coalesce(1), (), target_file_size=str(2**40)

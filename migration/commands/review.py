@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -20,13 +20,12 @@ from migration.options import (
     run_options,
     stdout_to_stderr,
 )
-from migration.reports.terminal import show_signoff
-from migration.review import reviewer
-from migration.review.model import SignOff
-from migration.review.reviewer import Legacy
 from migration.rows import TOLERANCE
 from migration.sessions import start_session
-from migration.summary import terminal
+
+if TYPE_CHECKING:
+    from migration.review.model import SignOff
+    from migration.review.reviewer import Legacy
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -60,8 +59,10 @@ def plan(against: str | None, **options: Any) -> None:
 
     With --against sparkforge, exits 1 if the order, rules, thresholds or writes differ.
     """
+    from migration.review import reviewer
+
     legacy = _legacy(options)
-    compared = legacy if against or legacy != Legacy() else None
+    compared = legacy if against or legacy != reviewer.Legacy() else None
     _review(reviewer.plan, compared, {"against": compared}, **options)
 
 
@@ -82,6 +83,8 @@ def parity(tolerance: float, show_rows: int, **options: Any) -> None:
     Changes no real table. Exits 1 on any difference that is not accepted, or if nothing was
     compared. When SparkForge runs in this process, the engine is by default `spark`.
     """
+    from migration.review import reviewer
+
     legacy = _legacy(options)
     chosen = (
         click.get_current_context().get_parameter_source("engine") is not ParameterSource.DEFAULT
@@ -93,6 +96,8 @@ def parity(tolerance: float, show_rows: int, **options: Any) -> None:
 
 
 def _legacy(options: dict[str, Any]) -> Legacy:
+    from migration.review.reviewer import Legacy
+
     return Legacy(**{name: options.pop(name) for name in ("path", "python", "record", "replay")})
 
 
@@ -111,6 +116,9 @@ def _review(
     html: Path | None,
     junit: Path | None,
 ) -> None:
+    from migration.reports.terminal import show_signoff
+    from migration.summary import terminal
+
     for file in filter(None, (html, junit)):
         if not file.parent.is_dir():
             raise WrongUse(f"{file} cannot be written: there is no folder {file.parent}.")

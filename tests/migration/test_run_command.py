@@ -45,6 +45,15 @@ def test_help_lists_every_command_and_imports_none():
     assert printed.endswith("set()\n")
 
 
+def test_help_for_a_subcommand_loads_no_library_but_click():
+    code = (
+        "import sys; from migration.cli import main, COMMANDS;"
+        "[main([name, '--help'], standalone_mode=False) for name in COMMANDS];"
+        "print({'pyspark', 'rich', 'pydantic', 'sparkforge_compat'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_loads_and_offers_json(name):
     assert "--json" in CliRunner().invoke(main, [name, "--help"]).output

@@ -18,4 +18,5 @@ def neutral(dtype: pl.DataType) -> str:
 
 @cache
 def native(type_: str) -> pl.DataType:
-    return pl.DataFrame(arrow.to_schema({"c": type_}).empty_table()).dtypes[0]
+    # An empty table would be built from a list, for which pyarrow imports pandas.
+    return pl.Schema(arrow.to_schema({"c": type_}))["c"]
