@@ -175,8 +175,7 @@ def by_hand(engine, job, source, target, spark, checks=True):
         tool.count(rows, present + job.bounds)
     draft = target.with_name("draft.parquet")
     tool.write(rows, present * checks + job.bounds, draft)
-    if target.is_dir():
-        shutil.rmtree(target)
+    _remove(target)
     draft.rename(target)
 
 
@@ -192,3 +191,12 @@ def costs(way, engine, job, folder, repeats):
 
 def outputs(way, folder):
     return [folder / f"{way}.parquet"]
+
+
+def clear(folder):
+    for way in WAYS:
+        _remove(*outputs(way, folder))
+
+
+def _remove(path):
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """Time one pipeline under SparkForge, under ours and by hand, and check that the tables are equal.
 
-    SPARKFORGE_SRC=path/to/sparkforge/src python benchmarks/facade.py --rows 10000 \
+    SPARKFORGE_SRC=path/to/sparkforge/src python -m benchmarks.facade --rows 10000 \
         --embedded-python path/to/python
 
 Run it with Spark 3.5 and delta-spark. The embedded engine needs another PySpark, so it runs in a
@@ -8,19 +8,14 @@ second process, on the same input files, while the JVM is idle.
 """
 
 import argparse
-import json
 import logging
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
-
-import workload
 
 import sparkforge_compat
+from benchmarks import workload
+from benchmarks.harness import apart, heading, require_equal, row, scratch, timed
 
 SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -87,9 +82,7 @@ def time_both_loads(spark, run, inputs):
             source: spark.read.parquet(*(str(inputs / source / part) for part in parts))
             for source in workload.SHARE
         }
-        started = time.perf_counter()
-        run(sources, len(parts) > 1)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(timed(run, sources, len(parts) > 1))
         if "_jsc" in vars(spark):
             spark.catalog.clearCache()
     return seconds
@@ -122,35 +115,35 @@ def contents(spark, folder):
 
 def on_embedded(folder, options):
     spark = sparkforge_compat.embedded_session(folder / "embedded")
-    print(json.dumps(measure(spark, contenders(), folder, options)))
+    return measure(spark, contenders(), folder, options)
 
 
-def on_spark(folder, options):
+def jvm_session(warehouse):
     from delta import configure_spark_with_delta_pip
     from pyspark.sql import SparkSession
 
-    settings = SETTINGS | {"spark.sql.warehouse.dir": str(folder / "spark")}
+    settings = SETTINGS | {"spark.sql.warehouse.dir": str(warehouse)}
     builder = SparkSession.builder.master("local[*]").config(map=settings)
-    spark = configure_spark_with_delta_pip(builder).getOrCreate()
+    return configure_spark_with_delta_pip(builder).getOrCreate()
+
+
+def on_spark(folder, options):
+    spark = jvm_session(folder / "spark")
     for rows in {WARM_UP_ROWS, options.rows}:
         write_inputs(spark, folder, rows)
     starts = {"sparkforge": sparkforge(spark)} | contenders()
     results = {"spark": measure(spark, starts, folder, options)}
     if options.embedded_python:
-        command = [options.embedded_python, *sys.argv, "--embedded-in", str(folder)]
-        results["embedded"] = json.loads(subprocess.check_output(command))
+        results["embedded"] = apart(on_embedded, folder, options, python=options.embedded_python)
     last = options.warm_ups + options.repeats - 1
     expected = contents(spark, folder / "spark" / f"sparkforge_{last}.db")
     baseline = results["spark"]["sparkforge"]
-    print(
-        f"{options.rows:,} rows: seconds, then times faster than SparkForge; initial / incremental"
-    )
+    heading("Engine", "Contender", "Initial, s", "Incremental, s", "Times faster", "Times faster")
     for engine, timings in results.items():
         for name, (initial, increment) in timings.items():
-            if contents(spark, folder / engine / f"{name}_{last}.db") != expected:
-                raise SystemExit(f"{name} on {engine} wrote other tables than SparkForge")
-            ratios = f"{baseline[0] / initial:5.1f} / {baseline[1] / increment:5.1f}"
-            print(f"{engine:9}{name:11}{initial:6.2f} / {increment:6.2f}    {ratios}")
+            written = contents(spark, folder / engine / f"{name}_{last}.db")
+            require_equal(f"The tables of SparkForge and of {name} on {engine}", expected, written)
+            row(engine, name, initial, increment, baseline[0] / initial, baseline[1] / increment)
 
 
 def main():
@@ -159,12 +152,8 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--warm-ups", type=int, default=2)
     parser.add_argument("--embedded-python", help="a Python with the local extra installed")
-    parser.add_argument("--embedded-in", type=Path, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.embedded_in:
-        return on_embedded(options.embedded_in, options)
-    with tempfile.TemporaryDirectory() as folder:
-        return on_spark(Path(folder), options)
+    with scratch() as folder:
+        on_spark(folder, parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, a process for each contender, and Markdown tables."""
 
+import argparse
 import importlib
 import os
 import pickle
@@ -33,6 +34,12 @@ class Cost:
         return f"{duration(self.warm)}, {self.megabytes:,.0f} MB"
 
 
+def parser(doc, repeats):
+    made = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawTextHelpFormatter)
+    made.add_argument("--repeats", type=int, default=repeats, help="warm runs, after a cold one")
+    return made
+
+
 def timed(work, *arguments):
     started = time.perf_counter()
     work(*arguments)
@@ -50,15 +57,20 @@ def apart(function, *arguments, python=sys.executable, limit=None):
     with tempfile.NamedTemporaryFile() as answer:
         call = pickle.dumps((module, function.__name__, arguments, answer.name))
         command = [python, "-c", "from benchmarks.harness import _serve; _serve()"]
-        run(command, input=call, timeout=limit, cwd=ROOT)
+        run(command, input=call, timeout=limit)
         return pickle.load(answer)
 
 
-def run(command, **options):
+def run(command, quiet=False, **options):
     """With bytecode cached, as it is for an installed package."""
     cache = Path(tempfile.gettempdir(), f"etlantic-bytecode-{os.getuid()}")
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache)}
-    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True, **options)
+    settings = {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(cache),
+        "PYTHONPATH": str(ROOT),
+    }
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL if quiet else None}
+    subprocess.run(command, env=os.environ | settings, check=True, **streams, **options)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 
 from benchmarks import medallion
 from benchmarks.harness import Cost, timed
@@ -26,20 +27,33 @@ def lengthen(table, commits, repeat_record=False, operation="WRITE"):
     DeltaTable(table).create_checkpoint()
 
 
-def facade(way, engine, job, folder, repeats, commits, own):
-    spark, seconds = medallion.session(engine, folder), []
+def costs(way, engine, job, folder, repeats, usual):
+    """By whether the history is ours, and by its length. The cases take turns."""
+    start = facade if engine in ("embedded", "spark") else typed
+    seconds = {(own, commits): [] for own in (True, False) for commits in (usual, 10 * usual)}
     for turn in range(1 + repeats):
-        schema = f"{way}_{commits}_{own}_{turn}".lower()
-        load = medallion.WAYS[way](spark, job, schema, gold=False)
-        load(medallion.read(spark, folder, "first"), False)
-        lengthen(folder / "warehouse" / f"{schema}.db" / "s0", commits, own and way == "ours")
-        seconds.append(timed(load, medallion.read(spark, folder, "first", "new"), True))
-    return [Cost.of(seconds)]
+        for (own, commits), found in seconds.items():
+            table, load = start(way, engine, job, folder, f"t{turn}_{commits}_{int(own)}")
+            lengthen(table, commits, repeat_record=own and way == "ours")
+            found.append(timed(load))
+    return {case: Cost.of(found) for case, found in seconds.items()}
 
 
-def typed(way, engine, job, folder, repeats, commits, own):
-    """Parquet to Delta past a watermark, on Polars."""
-    from etlantic import Extract, IncrementalStrategy, Load, Pipeline, Profile, RunRequest
+def facade(way, engine, job, folder, name):
+    """Make the first load. Gives the table, and the next load."""
+    spark = medallion.session(engine, folder)
+    load = medallion.WAYS[way](spark, job, name, gold=False)
+    load(medallion.read(spark, folder, "first"), False)
+    both = medallion.read(spark, folder, "first", "new")
+    return folder / "warehouse" / f"{name}.db" / "s0", partial(load, both, True)
+
+
+def typed(way, engine, job, folder, name):
+    """The same, for a copy from Parquet to Delta past a watermark."""
+    from etlantic import Extract, IncrementalStrategy, Load, Pipeline, Profile
+
+    if way != "ours":
+        raise SystemExit("Only the facade's history has a hand-written side.")
 
     class Copy(Pipeline):
         raw = Extract(
@@ -47,14 +61,9 @@ def typed(way, engine, job, folder, repeats, commits, own):
         )
         out = Load(input=raw.result, asset="out")
 
-    def load(part, table):
-        assets = {"raw": str(folder / f"{part}.parquet"), "out": f"delta://{table}"}
-        request = RunRequest(intent="incremental")
-        Copy.run(Profile(engine=engine, assets=assets), request).raise_for_errors()
+    def load(part):
+        assets = {"raw": str(folder / f"{part}.parquet"), "out": f"delta://{folder / name}"}
+        Copy.run(Profile(engine=engine, assets=assets)).raise_for_errors()
 
-    seconds = []
-    for turn in range(1 + repeats):
-        load("first", table := folder / f"typed_{commits}_{own}_{turn}")
-        lengthen(table, commits, own)
-        seconds.append(timed(load, "new", table))
-    return [Cost.of(seconds)]
+    load("first")
+    return folder / name, partial(load, "new")

@@ -1,6 +1,9 @@
 """One job that can take any shape, and its input."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from benchmarks.harness import scratch
 
 BAD = -1_000_000
 NEW_SHARE = 0.05
@@ -65,15 +68,23 @@ def write_input(job, folder):
 
 
 def digest(path):
-    """The columns of a Parquet file, a folder of them or a Delta table, and each number's sum."""
+    """The columns of a file, a folder of Parquet files or a Delta table, and each number's sum."""
     import pyarrow.compute as pc
     import pyarrow.dataset as ds
     from deltalake import DeltaTable
 
-    is_delta = (path / "_delta_log").exists()
-    data = ds.dataset(DeltaTable(path).file_uris() if is_delta else path, format="parquet")
+    files = DeltaTable(path).file_uris() if (path / "_delta_log").exists() else path
+    data = ds.dataset(files, format="csv" if path.suffix == ".csv" else "parquet")
     sums = dict.fromkeys((name for name in data.schema.names if name != "note"), 0)
     for batch in data.to_batches(list(sums)):
         for name in sums:
             sums[name] += pc.sum(batch[name], min_count=0).as_py()
     return data.schema.names, data.count_rows(), sums
+
+
+@contextmanager
+def inputs(job):
+    """A scratch folder that holds the job's input."""
+    with scratch() as folder:
+        write_input(job, folder)
+        yield folder

@@ -1,6 +1,6 @@
 """Time `LogWriter.append` under SparkForge and under ours, and compare the rows that they log.
 
-    SPARKFORGE_SRC=path/to/sparkforge/src python benchmarks/log_writer.py
+    SPARKFORGE_SRC=path/to/sparkforge/src python -m benchmarks.log_writer
 
 Run it with Spark 3.5 and delta-spark. Both log the same nine-step report, each to a table that
 SparkForge made.
@@ -8,13 +8,10 @@ SparkForge made.
 
 import argparse
 import statistics
-import tempfile
-import time
-
-import facade
-import workload
 
 import sparkforge_compat
+from benchmarks import facade, workload
+from benchmarks.harness import scratch, timed
 
 DIFFERENT = ("valid_rows", "invalid_rows", "created_at")
 
@@ -32,14 +29,17 @@ def measure(spark, options):
 
     classes = {"sparkforge": LogWriter, "ours": sparkforge_compat.LogWriter}
     assert len(set(classes.values())) == 2
+
+    def append(writer_class, name, run_id):
+        writer_class(spark, schema="logs", table_name=name).append(report, run_id)
+
     for name in classes:
-        LogWriter(spark, schema="logs", table_name=name).append(report, "first")
+        append(LogWriter, name, "first")
     timings = {name: [] for name in classes}
     for turn in range(-options.warm_ups, options.repeats):
         for name, writer_class in classes.items():
-            started = time.perf_counter()
-            writer_class(spark, schema="logs", table_name=name).append(report, f"run {turn}")
-            timings[name] += [time.perf_counter() - started] if turn >= 0 else []
+            seconds = timed(append, writer_class, name, f"run {turn}")
+            timings[name] += [seconds] if turn >= 0 else []
     theirs, ours = (spark.table(f"logs.{name}").drop(*DIFFERENT) for name in classes)
     order = ("run_id", "step_name")
     if theirs.dtypes != ours.dtypes or theirs.sort(*order).collect() != ours.sort(*order).collect():
@@ -49,17 +49,12 @@ def measure(spark, options):
 
 
 def main():
-    from delta import configure_spark_with_delta_pip
-    from pyspark.sql import SparkSession
-
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--warm-ups", type=int, default=2)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        settings = facade.SETTINGS | {"spark.sql.warehouse.dir": folder}
-        builder = SparkSession.builder.master("local[*]").config(map=settings)
-        measure(configure_spark_with_delta_pip(builder).getOrCreate(), options)
+    with scratch() as folder:
+        measure(facade.jvm_session(folder), options)
 
 
 if __name__ == "__main__":

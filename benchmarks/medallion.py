@@ -5,7 +5,8 @@ the threshold, and writes the valid rows to Delta. It keeps no state: an increme
 bound from the table. `unchecked` leaves the counting queries out.
 """
 
-from functools import partial
+import shutil
+from functools import cache, partial
 
 from benchmarks.harness import Cost, timed
 
@@ -111,6 +112,7 @@ def conjunction(rules):
 WAYS = {"ours": ours, "by_hand": by_hand, "unchecked": partial(by_hand, checks=False)}
 
 
+@cache
 def session(engine, folder):
     from migration.sessions import start_session
 
@@ -133,3 +135,7 @@ def costs(way, engine, job, folder, repeats):
 
 def outputs(way, folder):
     return [folder / "warehouse" / f"{way}_0.db" / table for table in ("s0", "sums")]
+
+
+def clear(folder):
+    shutil.rmtree(folder / "warehouse")

@@ -6,11 +6,10 @@ python -m benchmarks.migration_tools rows [--engine spark] [--rows 5000000]
 
 import argparse
 import shutil
-import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
+from benchmarks.harness import scratch, timed
 from migration import compare_rows, scan
 from migration.sessions import ENGINES, start_session
 
@@ -24,12 +23,6 @@ COLUMNS = (
 )
 
 
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
 def scan_notebooks(folder, count=1000):
     """Each notebook reads the table of the one before."""
     source = NOTEBOOK.read_text(encoding="utf-8")
@@ -37,7 +30,7 @@ def scan_notebooks(folder, count=1000):
         text = source.replace('"shop"', f'"s{number}"')
         text = text.replace("landing.orders", f"s{number - 1}.clean_orders")
         (folder / f"notebook_{number}.py").write_text(text, encoding="utf-8")
-    seconds, found = timed(lambda: scan(folder))
+    found, seconds = scan(folder), timed(scan, folder)
     assert (len(found.order), len(found.feeds), found.passed) == (count, count - 1, True)
     print(f"scan of {count:,} notebooks: {seconds:.2f} s")
 
@@ -48,14 +41,17 @@ def equal_tables(spark, folder, rows):
     return [spark.read.format("delta").load(str(folder / f"{side}{rows}")) for side in "ab"]
 
 
+def except_both_ways(old, new):
+    assert old.exceptAll(new).count() + new.exceptAll(old).count() == 0
+
+
 def compare(spark, folder, rows):
     for size in (rows // 50, rows):  # The small pair also warms both methods up.
         old, new = equal_tables(spark, folder, size)
-        ours, found = timed(lambda old=old, new=new: compare_rows(old, new))
-        theirs, left = timed(lambda a=old, b=new: a.exceptAll(b).count() + b.exceptAll(a).count())
-        assert (found.equal, found.old_rows, left) == (True, size, 0)
+        ours, theirs = timed(compare_rows, old, new), timed(except_both_ways, old, new)
         tracemalloc.start()
-        compare_rows(old, new)
+        found = compare_rows(old, new)
+        assert (found.equal, found.old_rows) == (True, size)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(
@@ -70,10 +66,10 @@ if __name__ == "__main__":
     parser.add_argument("--engine", choices=list(ENGINES), default="embedded")
     parser.add_argument("--rows", type=int, default=5_000_000)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch() as folder:
         if options.what == "scan":
-            scan_notebooks(Path(scratch))
+            scan_notebooks(folder)
         else:
-            session = start_session(options.engine, Path(scratch, "warehouse"))
-            compare(session, Path(scratch), options.rows)
+            session = start_session(options.engine, folder / "warehouse")
+            compare(session, folder, options.rows)
             session.stop()

@@ -1,30 +1,30 @@
 """Time the copy recipes beside the bare drivers and dlt, each in a process of its own.
 
-    python -m benchmarks.recipes --rows 1000000 [--dlt-python path/to/python]
+    python -m benchmarks.recipes [--shapes large wide ...] [--dlt-python path/to/python]
 
 That Python needs dlt[deltalake,postgres,sql_database,parquet], connectorx, psycopg and ADBC.
-Each process first copies ten rows, untimed, to load its libraries. Rows are counted afterwards.
+Each process first copies ten rows, to load its libraries. Rows are counted afterwards.
 """
 
-import argparse
-import json
 import os
-import re
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
 import uuid
-from pathlib import Path
+
+from benchmarks.harness import Cost, apart, duration, heading, parser, row, scratch, timed
 
 TABLE = """
 CREATE TABLE orders AS SELECT n::bigint AS id, (n % 99991)::int AS customer,
     n * 0.37::float8 AS amount, 'region-' || n % 17 AS region, n % 3 = 0 AS paid,
-    timestamptz '2024-01-01' + n * interval '1 second' AS updated_at
+    timestamptz '2024-01-01' + n * interval '1 second' AS updated_at {more}
 FROM generate_series(1, {rows}) AS n;
 CREATE TABLE few AS SELECT * FROM orders LIMIT 10;
 VACUUM (FREEZE, ANALYZE) orders"""
+SHAPES = {
+    "small": (10_000, ""),
+    "large": (3_000_000, ""),
+    "wide": (200_000, "".join(f", n % {at + 2} AS c{at}" for at in range(200))),
+    "strings": (200_000, ", repeat(md5(n::text), 50) AS note"),
+}
 
 
 def ours(direction, url, table, source, target):
@@ -90,28 +90,19 @@ def with_dlt(direction, url, table, source, target):
 CONTENDERS = {"ours": ours, "bare": bare, "dlt": with_dlt}
 
 
-def peak_megabytes():
-    """getrusage() would count the parent's memory too."""
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+def copy_once(name, direction, url, folder, target):
+    """The cold figure is that of ten rows, with the imports."""
+    start = CONTENDERS[name]
+    cold = timed(lambda: start(direction, url, "few", f"{folder}/few", f"{target}_few")())
+    return Cost.of([cold, timed(start(direction, url, "orders", f"{folder}/orders", target))])
 
 
-def child(name, direction, url, folder, target):
-    CONTENDERS[name](direction, url, "few", f"{folder}/few", f"{target}_warm_up")()
-    copy = CONTENDERS[name](direction, url, "orders", f"{folder}/orders", target)
-    started = time.perf_counter()
-    copy()
-    seconds = time.perf_counter() - started
-    print(json.dumps([seconds, peak_megabytes()]))
-
-
-def timed(server, python, name, direction, folder, rows):
+def cost(server, python, name, direction, folder, rows):
     from deltalake import DeltaTable
 
-    target = (
-        f"t{uuid.uuid4().hex}" if direction == "to_postgres" else f"{folder}/{uuid.uuid4().hex}"
-    )
-    command = [python, __file__, "--child", name, direction, server.url, folder, target]
-    figures = json.loads(subprocess.check_output(command).splitlines()[-1])
+    target = f"t{uuid.uuid4().hex}"
+    target = target if direction == "to_postgres" else f"{folder}/{target}"
+    found = apart(copy_once, name, direction, server.url, folder, target, python=python)
     if direction == "to_delta":
         copied = DeltaTable(f"{target}/copy/orders" if name == "dlt" else target).count()
     else:
@@ -121,32 +112,45 @@ def timed(server, python, name, direction, folder, rows):
         )
     if copied != rows:
         raise SystemExit(f"{name} copied {copied} of {rows} rows")
-    return figures
+    return found
+
+
+def compare(server, folder, shape, pythons, repeats):
+    rows, more = SHAPES[shape]
+    server.sql(TABLE.format(rows=rows, more=more))
+    for table in ("few", "orders"):
+        bare("to_delta", server.url, table, None, f"{folder}/{table}")()
+    for direction in ("to_delta", "to_postgres"):
+        turns = [
+            [
+                cost(server, python, name, direction, folder, rows)
+                for name, python in pythons.items()
+            ]
+            for _ in range(repeats)
+        ]
+        costs = [
+            sorted(runs, key=lambda each: each.warm)[repeats // 2]
+            for runs in zip(*turns, strict=True)
+        ]
+        cold = " / ".join(duration(each.cold) for each in costs)
+        row(shape, direction, *costs, costs[0].warm / costs[1].warm, cold)
 
 
 def main():
     from tests.support.postgres import postgres_server
 
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--dlt-python")
-    options = parser.parse_args()
+    options = parser(__doc__, repeats=3)
+    options.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    options.add_argument("--dlt-python")
+    given = options.parse_args()
     pythons = {"ours": sys.executable, "bare": sys.executable}
-    pythons |= {"dlt": options.dlt_python} if options.dlt_python else {}
-    with postgres_server(durable=True) as server, tempfile.TemporaryDirectory() as folder:
-        server.sql(TABLE.format(rows=options.rows))
-        for table in ("few", "orders"):
-            bare("to_delta", server.url, table, None, f"{folder}/{table}")()
-        for direction in ("to_delta", "to_postgres"):
-            runs = {name: [] for name in pythons}
-            for _ in range(options.repeats):
-                for name, python in pythons.items():
-                    runs[name].append(timed(server, python, name, direction, folder, options.rows))
-            for name, figures in runs.items():
-                seconds, megabytes = map(statistics.median, zip(*figures, strict=True))
-                print(f"{direction:12}{name:5}{seconds:7.2f} s {megabytes:6.0f} MB", flush=True)
+    pythons |= {"dlt": given.dlt_python} if given.dlt_python else {}
+    heading("Shape", "Direction", *pythons, "Against bare", "Cold")
+    with postgres_server(durable=True) as server:
+        for shape in given.shapes:
+            with scratch() as folder:
+                compare(server.new_database(), folder, shape, pythons, given.repeats)
 
 
 if __name__ == "__main__":
-    child(*sys.argv[2:]) if sys.argv[1:2] == ["--child"] else main()
+    main()

@@ -6,17 +6,15 @@ Each contender runs in a process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import json
 import logging
 import os
-import resource
 import subprocess
 import sys
-import time
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, declarative_base
 
+from benchmarks.harness import apart, heading, measure, require_equal, row
 from tests.support.postgres import postgres_server
 
 Base = declarative_base()
@@ -108,47 +106,35 @@ def contend(name, url):
         load = (
             (lambda: session.execute(sa.text(BY_HAND))) if by_hand else with_builder(session, name)
         )
-        started = time.perf_counter()
-        load()
-        session.commit()
-        seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"seconds": seconds, "megabytes": peak}))
+        return measure(lambda: (load(), session.commit()), repeats=0)
 
 
 def compare(server, rows, names, limit):
     server = server.new_database()
     Order.__table__.create(sa.create_engine(server.url, poolclass=sa.NullPool))
     server.sql(FILL.format(rows=rows))
-    digests = set()
+    digests = []
     for name in names:
         server.sql("DROP TABLE IF EXISTS clean, totals, _etlantic_state; CHECKPOINT")
-        command = [sys.executable, "-m", __spec__.name, "--contender", name, server.url]
-        title = f"{rows:>10,} rows {name:<11}"
         try:
-            done = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=limit)
+            row(f"{rows:,}", name, apart(contend, name, server.url, limit=limit))
         except subprocess.TimeoutExpired:
-            print(f"{title}not done after {limit} s", flush=True)
+            row(f"{rows:,}", name, f"not done after {limit} s")
             continue
-        cost = json.loads(done.stdout.splitlines()[-1])
-        print(f"{title}{cost['seconds']:7.2f} s {cost['megabytes']:6.0f} MB", flush=True)
-        digests.add(tuple(server.sql(DIGESTS)))
-    assert len(digests) == 1, "The tables differ."
+        digests.append(server.sql(DIGESTS))
+    require_equal("The tables", *digests)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--limit", type=int, help="give up on a contender after these seconds")
-    parser.add_argument("--contender", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.contender:
-        return contend(*options.contender)
+    heading("Rows", "Contender", "Cost")
     names = ["ours", "by_hand", *["sparkforge"] * ("SPARKFORGE_SRC" in os.environ)]
     with postgres_server(durable=True) as server:
         for rows in options.rows:
             compare(server, rows, names, options.limit)
-    return None
 
 
 if __name__ == "__main__":

@@ -1,17 +1,15 @@
 """The fixed costs of a typed pipeline: importing, planning, running and generating.
 
-python benchmarks/typed.py
+python -m benchmarks.fixed_costs
 """
 
-import os
-import statistics
-import subprocess
+import gc
 import sys
-import tempfile
-import time
+from functools import partial
 
 from pydantic import Field
 
+from benchmarks.harness import apart, duration, heading, measure, row, run
 from etlantic import (
     Data,
     Extract,
@@ -73,56 +71,45 @@ def profile_on(engine):
     return Profile.development(engine=engine, assets={"raw": Memory(rows), "out": Memory()})
 
 
-def median_ms(work, repeats):
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+def python_seconds(code):
+    return measure(partial(run, [sys.executable, "-c", code]), 7).warm
 
 
-def python_ms(*arguments):
-    """With bytecode cached, as it is for an installed package."""
-    with tempfile.TemporaryDirectory() as cache:
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
-        command = [sys.executable, *arguments]
-        return median_ms(lambda: subprocess.check_output(command, env=env), 7)
-
-
-def planning_ms(steps, transformation=Shift):
+def planning(steps, collector=True, transformation=Shift):
     pipeline, profile = chain(steps, transformation), profile_on("polars")
 
     def validate_and_plan():
         pipeline.validate(profile).raise_for_errors()
         pipeline.plan(profile)
 
-    return median_ms(validate_and_plan, 9 if steps < 10_000 else 1)
+    if not collector:
+        gc.disable()
+    return measure(validate_and_plan, 9 if steps < 10_000 else 1).warm
 
 
-def run_ms(engine, steps):
+def running(engine, steps):
     pipeline, profile = chain(steps), profile_on(engine)
-    return median_ms(lambda: pipeline.run(profile).raise_for_errors(), 30 // steps + 2)
+    return measure(lambda: pipeline.run(profile).raise_for_errors(), 30 // steps + 2).warm
 
 
-def generating_ms(transformation):
-    pipeline = chain(1_000, transformation)
-    return median_ms(lambda: generate(pipeline), 1)
+def generating(transformation):
+    return measure(partial(generate, chain(1_000, transformation)), 1).warm
 
 
 def measurements():
-    yield "import etlantic", python_ms("-c", "import etlantic") - python_ms("-c", "pass")
-    yield "etlantic --help", python_ms("-m", "etlantic.cli", "--help")
+    yield "import etlantic", python_seconds("import etlantic") - python_seconds("pass")
     for steps in (100, 1_000, 10_000):
-        yield f"validate and plan {steps:,} steps", planning_ms(steps)
-    yield "the same for 1,000 portable steps", planning_ms(1_000, PortableShift)
+        yield f"validate and plan {steps:,} steps", apart(planning, steps)
+    for steps in (1_000, 10_000):
+        yield f"{steps:,} steps, garbage collector off", apart(planning, steps, False)
+    yield "validate and plan 1,000 portable steps", planning(1_000, True, PortableShift)
     for engine, steps in [("fake", 1), ("polars", 1), ("polars", 100)]:
-        yield f"run {steps} step(s) over 10 rows on {engine}", run_ms(engine, steps)
-    yield "generate everything for 1,000 native steps", generating_ms(Shift)
-    yield "the same for 1,000 portable steps", generating_ms(PortableShift)
+        yield f"run {steps} step(s) over 10 rows on {engine}", running(engine, steps)
+    yield "generate everything for 1,000 native steps", generating(Shift)
+    yield "the same for 1,000 portable steps", generating(PortableShift)
 
 
 if __name__ == "__main__":
-    for label, milliseconds in measurements():
-        print(f"{label:<45}{milliseconds:>10,.1f} ms", flush=True)
+    heading("Work", "Time")
+    for label, seconds in measurements():
+        row(label, duration(seconds))
