@@ -21,7 +21,7 @@ def scan(engine: Engine, table: DeltaTable) -> Frame:
     def read(columns: Sequence[str]) -> pa.RecordBatchReader:
         return sdk.arrow.stream(table.scan(list(columns)), {name: types[name] for name in columns})
 
-    return engine.scan(read, types)
+    return engine.scan_stored(read, types)
 
 
 class _Streamed(Incoming):

@@ -115,7 +115,6 @@ class Producers:
             for name, each in inputs.items()
         }
         resources = {keyword: self.resources.get(name) for keyword, name in step.resources.items()}
-        inputs = {name: engine.lend(frame) for name, frame in inputs.items()}
         returned = self._awaiter.resolve(function(**inputs, **step.parameters, **resources), stop)
         return by_port(engine, step.name, step.outputs, returned, self._promised(step))
 

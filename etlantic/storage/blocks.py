@@ -15,6 +15,7 @@ from etlantic.diagnostics import limits
 from etlantic.sdk import arrow
 
 T = TypeVar("T")
+Block = TypeVar("Block")
 
 BLOCK_BYTES = 2 * 2**20
 IN_MEMORY_BYTES = 16 * 2**20
@@ -35,15 +36,13 @@ def whole_lines(file: IO[bytes], size: int, label: str) -> Iterator[bytes]:
         yield rest
 
 
-def ahead(
-    parse: Callable[[bytes], T], blocks: Iterable[bytes]
-) -> Iterator[tuple[bytes, Future[T]]]:
-    """Each block in order, while the next few are parsed too."""
+def ahead(work: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[tuple[Block, Future[T]]]:
+    """Each block in order, while the next few are worked on too."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
-    started: deque[tuple[bytes, Future[T]]] = deque()
+    started: deque[tuple[Block, Future[T]]] = deque()
     with ThreadPoolExecutor(threads, "etlantic-parse") as pool:
         for block in blocks:
-            started.append((block, pool.submit(parse, block)))
+            started.append((block, pool.submit(work, block)))
             if len(started) > threads:
                 yield started.popleft()
         yield from started

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from etlantic.sdk import Code, Schema, arrow, fault, quoted
+from etlantic.storage.blocks import ahead
 from etlantic.storage.csv_cells import Header, find_header, read_cells
 from etlantic.storage.reading import Reading
 from etlantic.storage.rows import require_columns, respelled
@@ -90,8 +91,8 @@ class Csv(TextFile):
         with draft.open("w", encoding=self._encoding, newline="") as file:
             file.writelines(title)
             csv.writer(file, delimiter=separator, lineterminator="\n").writerow(schema)
-            for batch in rows:
-                file.write(self._text(batch, separator))
+            for batch, text in ahead(partial(self._text, separator=separator), rows):
+                file.write(text.result())
                 count += batch.num_rows
         return count
 

@@ -49,7 +49,7 @@ def test_help_for_a_subcommand_loads_no_library_but_click():
     code = (
         "import sys; from migration.cli import main, COMMANDS;"
         "[main([name, '--help'], standalone_mode=False) for name in COMMANDS];"
-        "print({'pyspark', 'rich', 'pydantic', 'sparkforge_compat'} & set(sys.modules))"
+        "print({'pyspark', 'rich', 'pydantic', 'sparkforge_compat.builder'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
 

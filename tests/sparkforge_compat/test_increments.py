@@ -258,3 +258,26 @@ def test_each_valid_row_of_a_growing_source_lands_once(spark, batches):
         assert not run(transform=lambda *_: 1 / 0).success if fails else ok(run())
     ok(run())
     assert ids(spark, f"{schema}.clean") == sorted(id_ for id_, _ in source if id_ >= 0)
+
+
+@embedded
+def test_silvers_at_the_same_bound_share_the_pass_that_looks_for_ties(spark, schema, monkeypatch):
+    from etlantic.backends.pyspark.engine import PySparkEngine
+
+    passes, aggregate = [], PySparkEngine.aggregate
+    monkeypatch.setattr(PySparkEngine, "aggregate", lambda *a: passes.append(a) or aggregate(*a))
+    builder = silver_only(spark, schema)
+    ok(builder.to_pipeline().run_initial_load(events(spark, (1, 10))))
+    for name in ("second", "third"):
+        builder.add_silver_transform(
+            name=name,
+            source_bronze="raw",
+            transform=lambda spark, raw, prior: raw,
+            rules={"id": [], "ts": []},
+            table_name=name,
+            watermark_col="ts",
+        )
+    passes.clear()
+    ok(builder.to_pipeline().run_incremental(events(spark, (1, 10), (2, 10))))
+    assert len(passes) == 1 + 2 + 3  # The bronze gate, each distinct bound, each silver gate.
+    assert [ids(spark, f"{schema}.{name}") for name in ("clean", "second", "third")] == [[1, 2]] * 3

@@ -10,7 +10,7 @@ import polars as pl
 from etlantic.backends.polars import types
 from etlantic.backends.polars.expressions import OPERATIONS, named, translate
 from etlantic.backends.polars.functions import confined
-from etlantic.backends.polars.windows import Frames
+from etlantic.backends.polars.windows import Frames, row_numbers
 from etlantic.sdk import Expr
 from etlantic.transform import relations as rel
 from etlantic.transform.compiler import WINDOW_FUNCTIONS, Capabilities, Compiler
@@ -55,6 +55,8 @@ class PolarsCompiler(Compiler[pl.LazyFrame]):
             keys = [named(key) for key in node.partition]
             totals = _measures(node.functions, node).items()
             return source.with_columns((v.over(keys) if keys else v).alias(n) for n, v in totals)
+        if (numbers := row_numbers(node)) is not None:
+            return source.with_columns(numbers.alias(name) for name in node.functions)
         order = (*map(rel.SortKey, node.partition), *node.order)
         return Frames(node, _schema(node.input)).add_to(_sorted(source, order))
 

@@ -27,6 +27,7 @@ _ONCE_ONLY = re.compile(
     re.IGNORECASE,
 )
 _STORED = "stored"
+_PART_BYTES = 4 * 2**20
 _PLAN_DUMP = re.compile(r"\n+(?:Resolved plan|This error occurred)")
 
 
@@ -144,14 +145,26 @@ def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]
     return [translate(value, schema).alias(name) for name, value in values.items()]
 
 
+def _in_parts(batches: pa.RecordBatchReader) -> Iterator[pl.DataFrame]:
+    """Polars pays a fixed price for each frame that Python gives it."""
+    waiting: list[pl.DataFrame] = []
+    size = 0
+    for batch in batches:
+        waiting.append(pl.DataFrame(batch))
+        if (size := size + batch.nbytes) >= _PART_BYTES:
+            yield pl.concat(waiting, rechunk=True)
+            waiting, size = [], 0
+    if waiting:
+        yield pl.concat(waiting, rechunk=True)
+
+
 def _source(
     read: Callable[[Sequence[str]], pa.RecordBatchReader], schema: Schema, label: str | None
 ) -> pl.LazyFrame:
     def parts(
         columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for batch in read(columns or list(schema)):
-            part = pl.DataFrame(batch)
+        for part in _in_parts(read(columns or list(schema))):
             if limit is not None:
                 part, limit = part.head(limit), max(0, limit - part.height)
             yield part if wanted is None else part.filter(wanted)

@@ -14,6 +14,21 @@ from etlantic.transform import relations as rel
 _ROW = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
+def row_numbers(node: rel.Windowed) -> pl.Expr | None:
+    """For a window that only numbers its rows, which needs no sort of the other columns."""
+    ways = {(key.descending, key.nulls_first) for key in node.order}
+    only_numbers = all(value.op == "row_number" for value in node.functions.values())
+    if not (only_numbers and node.partition and len(ways) == 1):
+        return None
+    ((descending, nulls_first),) = ways
+    return (_ROW + 1).over(
+        [named(key) for key in node.partition],
+        order_by=[named(key.column) for key in node.order],
+        descending=descending,
+        nulls_last=not nulls_first,
+    )
+
+
 class Frames:
     def __init__(self, node: rel.Windowed, schema: pl.Schema) -> None:
         self._node = node

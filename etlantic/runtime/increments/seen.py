@@ -23,6 +23,22 @@ def observe(
 
     Usually the groups are tiny, and one bounded pass does it all.
     """
+    question = tuple(
+        tuple((name, _spelled(member)) for name, member in groups.items())
+        for groups in (listed, counted)
+    )
+    if question not in rows.observed:
+        rows.observed[question] = _observe(engine, rows, listed, counted)
+    return rows.observed[question]
+
+
+def _spelled(node: Expr) -> object:
+    return node.op, repr(node.value), *map(_spelled, node.args)
+
+
+def _observe(
+    engine: Engine, rows: Rows, listed: Mapping[str, Expr], counted: Mapping[str, Expr]
+) -> dict[str, Seen]:
     groups = {**listed, **counted}
     wanted = engine.filter(rows.frame, expr.any_of(groups.values()))
     hashed = engine.with_columns(wanted, {HASH: expr.row_hash(rows.schema)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from etlantic.diagnostics import Diagnostic
@@ -13,7 +13,7 @@ from etlantic.results import StateTransitionResult
 from etlantic.runtime.context import RunContext
 from etlantic.runtime.gate import Scope
 from etlantic.schema import Schema
-from etlantic.sdk import Engine, Frame, Record, Storage, Target
+from etlantic.sdk import Engine, Frame, Record, Seen, Storage, Target
 from etlantic.transform import expr
 from etlantic.transform.expr import Expr
 
@@ -39,6 +39,8 @@ class Rows:
     schema: Schema
     valid: Expr = expr.TRUE
     passes: Expr = expr.TRUE
+    observed: dict[object, dict[str, Seen]] = field(default_factory=dict, init=False, repr=False)
+    """What has been found out about groups of these rows, for all the sinks that they feed."""
 
 
 class Tracker:
