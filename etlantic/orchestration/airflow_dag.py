@@ -9,6 +9,8 @@ from __future__ import annotations
 from etlantic.orchestration.deployment import Deployment
 from etlantic.orchestration.tasks import Task
 
+_A_YEAR = 365 * 86400
+"""Stands in for no limit, which a timedelta cannot hold."""
 _SOURCE = '''\
 """An Airflow DAG, written by `etlantic compile`. Change the pipeline, not this file."""
 {notes}
@@ -84,4 +86,4 @@ def _task(task: Task) -> str:
 
 
 def _seconds(seconds: float) -> str:
-    return f"timedelta(seconds={seconds!r})"
+    return f"timedelta(seconds={min(seconds, _A_YEAR)!r})"

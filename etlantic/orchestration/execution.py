@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+import traceback
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from etlantic.diagnostics import Code, DiagnosticError, did_you_mean, fault, quoted
+from etlantic.diagnostics import Code, DiagnosticError, did_you_mean, fault, quoted, redact
 from etlantic.graph import Graph, OutputRef, PersistencePolicy, Sink, WriteMode, references
 from etlantic.orchestration.grouping import barrier_of, writers_of
 from etlantic.orchestration.outcome import Announcer, cause_of, combined, is_done, merged
@@ -32,6 +33,9 @@ class TaskFailed(DiagnosticError):
         causes = [found for found in result.errors if found.code is not Code.UPSTREAM_FAILED]
         super().__init__(*(causes or result.errors[:1]))
         self.result = result
+        # A scheduler keeps what is raised in its log, where a chained cause would not be masked.
+        if cause := next((found.cause for found in causes if found.cause), None):
+            self.add_note(redact("".join(traceback.format_exception(cause))))
 
     def __reduce__(self) -> tuple[type[TaskFailed], tuple[PipelineRunResult]]:
         return TaskFailed, (self.result,)
@@ -60,7 +64,7 @@ class Execution:
             return earlier
         result = self._work(task, earlier) if task.nodes else self._finish(task)
         if not result.success:
-            raise TaskFailed(result) from result.errors[0].cause
+            raise TaskFailed(result)
         return result
 
     def _work(self, task: Task, earlier: PipelineRunResult | None) -> PipelineRunResult:
@@ -84,7 +88,8 @@ class Execution:
         self, task: Task, request: RunRequest, steps: Steps, profile: Profile, workspace: Workspace
     ) -> Run:
         graph, plan = self._workflow.graph, self._workflow.plan
-        written = self._written(task, steps, profile, workspace)
+        again = self._receipts.begin(task.key)
+        written = self._written(task, steps, profile, workspace) if again else set()
         for ref in self._inputs(task):
             if is_done(steps.get(ref.node)):
                 workspace.outputs[ref] = self._handed(ref, steps[ref.node], profile, workspace)

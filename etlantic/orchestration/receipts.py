@@ -49,6 +49,13 @@ class Receipts:
             raise fault(Code.PLAN_CHANGED, message, "Start a new run.")
         return opening.started_at, first
 
+    def begin(self, task: str) -> bool:
+        """Note that a try has started, and say whether one had before."""
+        mark = self._policy.approve(self._path(task).with_suffix(".begun"))
+        again = mark.exists()
+        mark.touch()
+        return again
+
     def read(self, task: str) -> PipelineRunResult | None:
         """None if no try of the task has come to an end."""
         path = self._path(task)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import traceback
 from dataclasses import replace
 
 import pytest
@@ -184,6 +185,25 @@ def test_a_nodes_retries_are_used_inside_its_task(project):
     project.trouble("priced", "transient")
     assert run_all(shop())["priced"].attempts == 2
     assert project.tables() == everywhere(1, 2)
+
+
+def test_a_schedulers_log_gets_the_traceback_but_no_secret(project):
+    project.trouble("priced", "planted-secret")
+    run_all(shop(), keys=["ledger"])
+    with pytest.raises(TaskFailed) as failure:
+        Execution(shop(), "monday").run("checked")
+    logged = "".join(traceback.format_exception(failure.value))
+    assert "in called" in logged and "planted" not in logged
+    assert not any("planted" in path.read_text() for path in project.folder.rglob("*/tasks/*"))
+
+
+def test_a_target_that_cannot_be_opened_fails_only_its_own_sink(project):
+    (project.folder / "bad" / "_delta_log").mkdir(parents=True)
+    (project.folder / "bad" / "_delta_log" / f"{0:020}.json").write_text("damaged")
+    raw = Source(name="raw", asset="orders.csv")
+    sinks = (Sink(name=name, input=raw.result, asset=f"delta://{name}") for name in ("bad", "good"))
+    result = run_all(Workflow(job(raw, *sinks, sequential=True)))
+    assert (result["bad"].status, result["good"].status) == ("failed", "succeeded")
 
 
 def test_a_steps_timeout_reaches_its_task(project):

@@ -26,7 +26,10 @@ def dags(tmp_path_factory):
         AIRFLOW__API__BASE_URL="http://127.0.0.1",
     )
     subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], check=True)
-    return home / "dags"
+    yield home / "dags"
+    from airflow.settings import dispose_orm
+
+    dispose_orm()  # At exit, it would log to a stream that pytest has closed.
 
 
 @pytest.fixture
