@@ -124,6 +124,13 @@ def test_a_pyarrow_that_is_too_old_for_files_names_the_extra():
     assert "pyarrow 21 or later, as this is 14.0.1. Install the 'arrow' extra" in done.stderr
 
 
+def test_the_wheels_own_plugins_pass_their_manifest_check(env):
+    env.install(OURS)
+    profile = f"etlantic.Profile.production(plugin_allowlist=[{OURS!r}])"
+    code = f"import etlantic; print({profile}.plugin_trust.choose('storage', 'delta').origin.name)"
+    assert env.python(code) == OURS
+
+
 def test_the_demo_names_the_extra_that_a_plain_install_lacks(env):
     env.install(OURS)
     command = [env.folder / "bin" / "sparkforge", "demo"]
