@@ -24,7 +24,7 @@ from delta_plugin.embedded.frames import Reader, SessionCatalog, is_sorted
 from delta_plugin.embedded.functions import add_implicit_casts
 from delta_plugin.embedded.stage import SessionScratch
 from delta_plugin.embedded.statements import run_statement
-from delta_plugin.names import TableName
+from delta_plugin.embedded.writes import watch_writes
 from delta_plugin.warehouse import Warehouse
 from etlantic.sdk import Code, fault, quoted
 
@@ -84,7 +84,7 @@ class EmbeddedSession(SparkSession):
         announce_computed_types(self._client)
         add_implicit_casts()
         _take_back_interrupts()
-        self._watch_table_writes()
+        watch_writes(self._client, self.delta_catalog)
         atexit.register(self.stop)
 
     @cached_property
@@ -125,29 +125,6 @@ class EmbeddedSession(SparkSession):
             self.delta_catalog.scratch.close()
         for other in list(self._open.values())[-1:]:
             self.at(other.delta_catalog.warehouse)
-
-    def _watch_table_writes(self) -> None:
-        """`saveAsTable` and `writeTo` reach the session only as commands on its client."""
-        execute = self._client.execute_command
-
-        def execute_command(command: Any, *args: Any, **kwargs: Any) -> Any:
-            kind = command.WhichOneof("command_type")
-            if kind not in ("write_operation", "write_operation_v2"):
-                return execute(command, *args, **kwargs)
-            write = getattr(command, kind)
-            named = write.table if kind == "write_operation" else write
-            if not named.table_name:
-                if write.source == "delta" and write.path:
-                    write.path = self.delta_catalog.paths.for_sail(write.path, create=True)
-                return execute(command, *args, **kwargs)
-            name = TableName.parse(named.table_name)
-            named.table_name = name.sql
-            self.delta_catalog.find(name)
-            result = execute(command, *args, **kwargs)
-            self.delta_catalog.adopt(name)
-            return result
-
-        vars(self._client)["execute_command"] = execute_command
 
 
 def _take_back_interrupts() -> None:

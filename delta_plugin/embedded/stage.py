@@ -12,12 +12,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.transaction import AddAction
 
 from delta_plugin.embedded.paths import Paths
+from delta_plugin.embedded.statistics import holding_nan
 from delta_plugin.rs import schemas
 from delta_plugin.rs.target import Incoming
 from etlantic.sdk import Scratch, arrow
@@ -77,14 +77,9 @@ class StagedFiles(Incoming):
         return pa.RecordBatchReader.from_stream(DeltaTable(self._folder).scan(columns=names))
 
     def unordered_columns(self) -> Sequence[str]:
-        types = schemas.columns(self.schema)
-        floats = [n for n in types if types[n] in ("float", "double") and n not in self._partitions]
-        found: set[str] = set()
-        for add in self._adds if floats else ():
-            with pq.ParquetFile(self._folder / unquote(add["path"])) as file:
-                for batch in file.iter_batches(columns=floats):
-                    found.update(n for n in floats if pc.any(pc.is_nan(batch[n])).as_py())
-        return sorted(found)
+        if not schemas.floats(schemas.columns(self.schema)):
+            return ()
+        return sorted({name for add in self._adds for name in holding_nan(self._folder, add)})
 
     def move_to_file(self, path: Path) -> None:
         files = [self._folder / unquote(add["path"]) for add in self._adds]

@@ -11,15 +11,25 @@ from delta_plugin.embedded.catalog import ZONED_CATALOG, EmbeddedCatalog
 from delta_plugin.embedded.frames import holds_instants
 from delta_plugin.embedded.maintenance import answer_maintenance
 from delta_plugin.embedded.queries import NAME_PART, respell_tables
+from delta_plugin.embedded.statistics import correct_last_commit
 from delta_plugin.names import TableName, quote, sql_string
 from etlantic import DiagnosticError
 
+_LEAD = r"(?: \s | --[^\n]*\n | /\*.*?\*/ )*+"
 _STATEMENT = re.compile(
-    rf"""(?isx) (?: \s | --[^\n]*\n | /\*.*?\*/ )*+
+    rf"""(?isx) {_LEAD}
     (?P<verb> CREATE (?:\s+OR\s+REPLACE)? (?:\s+EXTERNAL)? | REPLACE | DROP ) \s+
     (?P<kind> TABLE | SCHEMA | DATABASE | NAMESPACE ) \s+
     (?P<guard> IF \s+ (?:NOT\s+)? EXISTS \s+ )?
     (?P<name> {NAME_PART} (?:\.{NAME_PART})* ) (?![\w`.])"""
+)
+_WRITE = re.compile(
+    rf"""(?isx) {_LEAD}
+    (?: (?: WITH \b .*? \) \s* )?
+        (?: INSERT \s+ (?:INTO|OVERWRITE) (?:\s+TABLE)? (?!\s+(?:LOCAL|DIRECTORY)\s)
+          | MERGE \s+ (?:WITH\s+SCHEMA\s+EVOLUTION\s+)? INTO | UPDATE | DELETE \s+ FROM )
+      | (?: CREATE (?:\s+OR\s+REPLACE)? | REPLACE ) \s+ TABLE (?:\s+IF\s+NOT\s+EXISTS)? )
+    \s+ (?P<name> {NAME_PART} (?:\.{NAME_PART})* )"""
 )
 _SCHEMA_USE = re.compile(
     rf"""(?ix) \s* (?: (?P<use> USE (?:\s+(?:SCHEMA|DATABASE|NAMESPACE))? )
@@ -39,7 +49,26 @@ def run_statement(catalog: EmbeddedCatalog, text: str, execute: Callable[[str], 
     text = respell_tables(text, partial(_spelling, catalog))
     found = _STATEMENT.match(text)
     if found is None or found["name"].upper() == "IDENTIFIER":
-        return execute(text)
+        result = execute(text)
+    else:
+        result = _create_or_drop(catalog, text, found, execute)
+    if written := _WRITE.match(text):
+        by_path = re.fullmatch(r"(?i)delta\.`(.+)`", written["name"])
+        if by_path:
+            correct_last_commit(by_path[1])
+        elif written["name"].upper() != "IDENTIFIER":
+            correct_table(catalog, TableName.parse(written["name"]))
+    return result
+
+
+def correct_table(catalog: EmbeddedCatalog, name: TableName) -> None:
+    if table := catalog.find(name):
+        correct_last_commit(table.location)
+
+
+def _create_or_drop(
+    catalog: EmbeddedCatalog, text: str, found: re.Match[str], execute: Callable[[str], Any]
+) -> Any:
     name = TableName.parse(found["name"])
     drops, table = found["verb"].upper() == "DROP", found["kind"].upper() == "TABLE"
     # Sail's catalog is case-sensitive, and Spark's is not.

@@ -77,10 +77,40 @@ def test_cache_keeps_nothing(spark):
 
 
 @pytest.mark.only("embedded")
-def test_nan_reads_as_the_one_other_value_of_a_file_that_no_pipeline_wrote(spark, tmp_path):
-    frame = spark.createDataFrame([(1.0,), (math.nan,)], "x double")
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows, name: rows.write.format("delta").mode("append").saveAsTable(name),
+        lambda rows, name: rows.writeTo(name).append(),
+        "INSERT INTO {name} SELECT * FROM nan_rows",
+        "-- again\ninsert overwrite table {name} select * from nan_rows",
+        "MERGE INTO {name} t USING nan_rows s ON t.x = s.x WHEN NOT MATCHED THEN INSERT *",
+        "CREATE TABLE {name} USING delta PARTITIONED BY (city) AS SELECT * FROM nan_rows",
+    ],
+)
+def test_nan_that_the_session_wrote_to_a_table_is_read_and_found(spark, schema, write):
+    rows = spark.createDataFrame([(1.0, "São 1%"), (math.nan, "São 1%")], "x double, city string")
+    rows.coalesce(1).createOrReplaceTempView("nan_rows")
+    spark.sql(f"CREATE SCHEMA {schema}")
+    name = f"{schema}.t"
+    if not str(write).startswith("CREATE"):
+        spark.sql(f"CREATE TABLE {name} (x double, city string) USING delta")
+
+    write(rows.coalesce(1), name) if callable(write) else spark.sql(write.format(name=name))
+
+    assert sorted(str(row.x) for row in spark.table(name).collect()) == ["1.0", "nan"]
+    assert spark.table(name).where("x > 5").count() == 1
+
+
+@pytest.mark.only("embedded")
+@pytest.mark.parametrize(("other", "version"), [(math.nan, 1), (2.0, 0)])
+def test_only_a_write_with_nan_takes_a_second_commit(spark, tmp_path, other, version):
+    from deltalake import DeltaTable
+
+    frame = spark.createDataFrame([(1.0,), (other,)], "x double")
     frame.coalesce(1).write.format("delta").save(str(tmp_path))
-    assert [row.x for row in spark.read.format("delta").load(str(tmp_path)).collect()] == [1.0, 1.0]
+    found = [str(row.x) for row in spark.read.format("delta").load(str(tmp_path)).collect()]
+    assert (found, DeltaTable(tmp_path).version()) == (["1.0", str(other)], version)
 
 
 @pytest.mark.only("embedded")
