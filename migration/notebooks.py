@@ -22,10 +22,12 @@ _LANGUAGE_MAGIC = re.compile(
 )
 _LINE_MAGIC = re.compile(r"(?:%(\w+)|!)[^\S\n]*(.*)")
 _TOKEN = re.compile(
-    r"""(?P<magic>^(?=%\w|!))|(?P<opening>[(\[{])|(?P<closing>[)\]}])|\#.*|\\\n[%!]?"""
-    r"""|(?P<long>"{3}|'{3})(?:\\[\s\S]|(?!(?P=long))[\s\S])*+(?P=long)?"""
-    r"""|(?P<short>["'])(?:\\[\s\S]|(?!(?P=short)).)*+(?P=short)?""",
-    re.MULTILINE,
+    r"""
+      (?P<magic> ^(?=%\w|!) ) | (?P<opening> [(\[{] ) | (?P<closing> [)\]}] ) | \#.* | \\\n[%!]?
+    | (?P<long> "{3}|'{3} ) (?: [^"'\\]+ | \\[\s\S] | (?!(?P=long))["'] )* (?P=long)?
+    | (?P<short> ["'] ) (?: [^"'\\\n]+ | \\[\s\S] | (?!(?P=short))["'] )* (?P=short)?
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 """What tells a magic from a line of Python that begins with `%` or `!`."""
 _KINDS = {"py": "python", "time": "python", "md": "markdown", "md-sandbox": "markdown"}
@@ -160,7 +162,7 @@ def _parts(cell: Cell) -> Iterator[Cell]:
         yield cell
         return
     cell = _trimmed(cell)
-    if run := re.match(r"%run\b\s*+(?=\S++(\s++\$.*+)*+\s*\Z)", cell.source):
+    if run := re.match(r"%run\b\s*+(?=\S++(\s++\$.*+)*\s*\Z)", cell.source):
         yield replace(_after(cell, run.end()), kind="run")  # Its target may be on the next line.
     elif cell.kind == "python":
         yield from map(_trimmed, _around_magics(cell))

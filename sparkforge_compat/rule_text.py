@@ -12,7 +12,7 @@ from dataclasses import dataclass
 _TOKEN = re.compile(
     r"""
     (?: \br'[^']*+'? | \br"[^"]*+"? | `[^`]*+`? | --[^\n]*+ | /\*.*?(?:\*/|\Z)
-      | '(?:[^'\\]|\\.)*+'? | "(?:[^"\\]|\\.)*+"? | \d[\w.]*+ )
+      | '(?:[^'\\]+|\\.)*'? | "(?:[^"\\]+|\\.)*"? | \d[\w.]*+ )
     | (?P<opening> [(\[] | case\b | (?:array|map|struct)\s*+< )
     | [)\]]
     | (?P<between> , | (?:when|then|else)\b )

@@ -15,8 +15,8 @@ from etlantic.diagnostics.errors import Diagnostic, DiagnosticError
 from etlantic.diagnostics.location import SourceLocation
 
 _MIB = 2**20
-_TOML_NAME = re.compile(r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?""")
-_TOML_KEY = re.compile(rf"(?:{_TOML_NAME.pattern})(?:[ \t]*+\.[ \t]*+(?:{_TOML_NAME.pattern}))*+")
+_TOML_NAME = re.compile(r"""[\w-]++|"(?:[^"\\\n]+|\\.)*"?|'[^'\n]*+'?""")
+_TOML_KEY = re.compile(rf"(?:{_TOML_NAME.pattern})(?:[ \t]*+\.[ \t]*+(?:{_TOML_NAME.pattern}))*")
 
 
 @dataclass(frozen=True, slots=True)

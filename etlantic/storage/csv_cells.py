@@ -24,7 +24,7 @@ from etlantic.storage.rows import folded, without_empty_rows
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 100
 _HEAD_CHARACTERS = 2**21
-_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_QUOTED = re.compile(r'(?:"[^"]*")+')
 
 
 @dataclass(frozen=True, slots=True)
