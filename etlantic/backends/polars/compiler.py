@@ -20,7 +20,7 @@ class PolarsCompiler(Compiler[pl.LazyFrame]):
     capabilities = Capabilities("polars", OPERATIONS | WINDOW_FUNCTIONS, joins_on_conditions=False)
 
     def scan(self, node: rel.Scan, frame: pl.LazyFrame) -> pl.LazyFrame:
-        found, wanted = frame.collect_schema(), _schema(node)
+        found, wanted = types.of(frame), _schema(node)
         columns = (named(n) if found[n] == t else named(n).cast(t) for n, t in wanted.items())
         return frame.lazy().select(columns)
 

@@ -39,13 +39,17 @@ class PolarsEngine(Engine):
         return isinstance(value, pl.LazyFrame | pl.DataFrame)
 
     def accept(self, frame: PolarsFrame, schema: Schema | None = None) -> pl.LazyFrame:
+        frame = frame.clone()  # Ours alone, so it can keep what resolving its schema finds out.
         found, expected = frame.collect_schema(), schema or {}
         untyped = [name for name in expected if found.get(name) == pl.Null]
         typed = [named(name).cast(types.native(expected[name])) for name in untyped]
         return frame.lazy().with_columns(typed) if typed else frame.lazy()
 
+    def lend(self, frame: PolarsFrame) -> PolarsFrame:
+        return frame.clone()  # The step may ask for its schema. See `types.of`.
+
     def schema(self, frame: PolarsFrame) -> Schema:
-        return {name: types.neutral(dtype) for name, dtype in frame.collect_schema().items()}
+        return {name: types.neutral(dtype) for name, dtype in types.of(frame).items()}
 
     def empty(self, schema: Schema) -> pl.LazyFrame:
         return pl.LazyFrame(schema={name: types.native(type_) for name, type_ in schema.items()})
@@ -59,13 +63,13 @@ class PolarsEngine(Engine):
     def filter(self, frame: PolarsFrame, condition: Expr) -> pl.LazyFrame:
         if condition is expr.TRUE:
             return frame.lazy()
-        return frame.lazy().filter(translate(condition, frame.collect_schema()))
+        return frame.lazy().filter(translate(condition, types.of(frame)))
 
     def limit(self, frame: PolarsFrame, rows: int) -> pl.LazyFrame:
         return frame.lazy().head(rows)
 
     def union(self, first: PolarsFrame, second: PolarsFrame) -> pl.LazyFrame:
-        aligned = self.select(second, first.collect_schema().names())
+        aligned = self.select(second, types.of(first).names())
         return pl.concat([first.lazy(), aligned], how="vertical_relaxed")
 
     def anti_join(self, frame: PolarsFrame, other: PolarsFrame, on: Sequence[str]) -> pl.LazyFrame:
@@ -121,7 +125,7 @@ class PolarsEngine(Engine):
     ) -> tuple[pl.LazyFrame, Callable[[Exception], bool]]:
         # Polars cannot raise from an expression, but a cast that overflows does, with the value.
         token = 2**61 + secrets.randbits(60)
-        broken = ~translate(condition.is_true(), frame.collect_schema())
+        broken = ~translate(condition.is_true(), types.of(frame))
         probe = (broken.cast(pl.Int64) * token).cast(pl.Int8)
         checked = pl.when(probe == 0).then(named(column)).alias(column)
         return frame.lazy().with_columns(checked), lambda error: f"[{token}" in str(error)
@@ -141,7 +145,7 @@ class PolarsEngine(Engine):
 
 
 def _translated(frame: PolarsFrame, values: Mapping[str, Expr]) -> list[pl.Expr]:
-    schema = frame.collect_schema()
+    schema = types.of(frame)
     return [translate(value, schema).alias(name) for name, value in values.items()]
 
 

@@ -20,3 +20,12 @@ def neutral(dtype: pl.DataType) -> str:
 def native(type_: str) -> pl.DataType:
     # An empty table would be built from a list, for which pyarrow imports pandas.
     return pl.Schema(arrow.to_schema({"c": type_}))["c"]
+
+
+def of(frame: pl.LazyFrame | pl.DataFrame) -> pl.Schema:
+    """The schema of a frame that other threads may be using.
+
+    `collect_schema` locks its frame and, for a Python scan, then needs the GIL, which a thread
+    that waits for the frame holds. A clone has a lock of its own.
+    """
+    return frame.clone().collect_schema()
