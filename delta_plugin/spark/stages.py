@@ -6,11 +6,9 @@ knows it by its age, so a live run renews the tables that it keeps for long.
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import re
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -37,15 +35,13 @@ class Stages:
     def __init__(self, session: SparkSession, schema: TableName) -> None:
         self._session = session
         self._schema = schema
-        digest = hashlib.sha256(str(schema).encode()).hexdigest()[:12]
-        self._claims = Path(tempfile.gettempdir()), f"etlantic-stage-{digest}-"
 
     @contextmanager
     def holding(self, frame: DataFrame) -> Iterator[DataFrame]:
         self.sweep_claimed()
         self._sweep_expired()
-        claim = Scratch.make(*self._claims)
-        name = f"{PREFIX}{int(time.time())}_{_id_of(claim)}"
+        claim = Scratch.claim(str(self._schema))
+        name = f"{PREFIX}{int(time.time())}_{claim.id}"
         try:
             try:
                 frame.writeTo(self._sql(name)).using("delta").create()
@@ -60,8 +56,8 @@ class Stages:
     def sweep_claimed(self) -> None:
         """Costs Spark nothing unless a run on this machine has left a claim."""
         with _tolerating():
-            for claim in Scratch.abandoned(*self._claims):
-                if self._remove(_id_of(claim)) or not _is_recent(claim.folder):
+            for claim in Scratch.abandoned_claims(str(self._schema)):
+                if self._remove(claim.id) or not _is_recent(claim.folder):
                     claim.remove()
 
     def _remove(self, id_: str) -> bool:
@@ -117,10 +113,6 @@ class Stages:
 
     def _sql(self, name: str) -> str:
         return self._schema.child(name).sql
-
-
-def _id_of(claim: Scratch) -> str:
-    return claim.folder.name.rpartition("-")[2]
 
 
 def _is_recent(folder: Path) -> bool:

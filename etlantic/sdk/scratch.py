@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import hashlib
 import logging
 import os
 import shutil
@@ -48,6 +49,20 @@ class Scratch:
         return cls.make(Path(tempfile.gettempdir()), _TEMPORARY)
 
     @classmethod
+    def claim(cls, place: str) -> Self:
+        """Stands for something short-lived that has no lock of its own, such as a table in the
+        schema `place`. Name that by `id`."""
+        return cls.make(*_claims(place))
+
+    @classmethod
+    def abandoned_claims(cls, place: str) -> Iterator[Self]:
+        return cls.abandoned(*_claims(place))
+
+    @property
+    def id(self) -> str:
+        return self.folder.name[-32:]
+
+    @classmethod
     def abandoned(cls, root: Path, prefix: str = "") -> Iterator[Self]:
         """Those of this user whose process has ended, each locked while the caller has it."""
         names = fnmatch.filter(os.listdir(root), f"{prefix}{_ID}*")
@@ -90,6 +105,11 @@ class Scratch:
 
     def __exit__(self, *_: object) -> None:
         self.remove()
+
+
+def _claims(place: str) -> tuple[Path, str]:
+    digest = hashlib.sha256(place.encode()).hexdigest()[:12]
+    return Path(tempfile.gettempdir()), f"etlantic-claim-{digest}-"
 
 
 def _is_left(path: Path) -> bool:

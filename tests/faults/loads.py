@@ -53,12 +53,12 @@ class Load:
         pass
 
     def leftovers(self):
-        """Once no worker is left."""
+        """Once no worker is left. The draft of a manifest has no lock, and goes only with age."""
         patterns = (
             "tmp/etlantic*/",
             "**/_staging/*/",
             "**/_etlantic_stage*",
-            "**/.*.etlantic-draft",
+            "**/.*.parquet.etlantic-draft",
         )
         return [path for pattern in patterns for path in self.folder.glob(pattern)]
 
@@ -165,9 +165,7 @@ class Typed(Load):
         pq.write_table(batch(0, step + 1), self.folder / "raw.parquet")
 
     def run(self, _, step):
-        intents = {"initial": "initialize", "refresh": "refresh"}
-        request = et.RunRequest(intent=intents.get(STEPS[step], "standard"))
-        return [str(each) for each in Readings.run(self.profile(), request).errors]
+        return [str(each) for each in Readings.run(self.profile(), request_for(step)).errors]
 
     def profile(self):
         assets = {name: delta_plugin.DeltaTable(self.output / name) for name in ("log", "mirror")}
@@ -267,7 +265,7 @@ class DeltaToPostgres(Recipe):
         return {name: self._digest(name) for name in ("log", "mirror")}
 
     def leftovers(self):
-        known = "'log', 'mirror', '_etlantic_commits'"
+        known = "'raw', 'log', 'mirror', '_etlantic_commits', '_etlantic_state'"
         tables = f"pg_tables WHERE schemaname = 'public' AND tablename NOT IN ({known})"
         return super().leftovers() + self.sql(f"SELECT tablename FROM {tables}")
 
@@ -282,6 +280,44 @@ class DeltaToPostgres(Recipe):
 class _Mirror(DeltaToPostgres):
     def copy(self, url):
         return super().copy(url, table="mirror", keys=["key"], order_by="id")
+
+
+class OnSql(DeltaToPostgres):
+    """The SQL engine, within one database. A random step makes it stage its rows in a table."""
+
+    def feed(self, step):
+        self.sql(f"""
+            CREATE TABLE IF NOT EXISTS raw (id bigint, key bigint, note text);
+            INSERT INTO raw SELECT n, n % 4000, 'n' || n
+            FROM generate_series({step * ROWS}, {(step + 1) * ROWS - 1}) n""")
+
+    def run(self, _, step):
+        from etlantic.backends.sql import SqlStaging, SqlTable
+
+        profile = et.Profile(
+            engine="sql",
+            engine_options={"connection": self.url or self.db.url},
+            assets={name: SqlTable(name) for name in ("raw", "log", "mirror")},
+            staging=SqlStaging(),
+        )
+        return [str(each) for each in Sampled.run(profile, request_for(step)).errors]
+
+
+@Keep.implementation("sql")
+def keep_at_random(rows):
+    return rows.sql("SELECT id, key, note FROM self WHERE random() < 2")
+
+
+class Sampled(et.Pipeline):
+    new = et.Extract[Reading](asset="raw", incremental=et.IncrementalStrategy.watermark("id"))
+    kept = Keep.step(rows=new.result)
+    log = et.Load(input=kept.result, asset="log")
+    mirror = et.Load(input=new.result, asset="mirror", write=et.WriteIntent.merge(keys=["key"]))
+
+
+def request_for(step):
+    intents = {"initial": "initialize", "refresh": "refresh"}
+    return et.RunRequest(intent=intents.get(STEPS[step], "standard"))
 
 
 def batch(first, end):

@@ -13,7 +13,7 @@ def samples(**counts):
 
 @samples(kill=4, race=2)
 @pytest.mark.parametrize(
-    "kind", [loads.Facade, loads.Typed, loads.PostgresToDelta, loads.DeltaToPostgres]
+    "kind", [loads.Facade, loads.Typed, loads.PostgresToDelta, loads.DeltaToPostgres, loads.OnSql]
 )
 def test_without_a_jvm(suffer, kind):
     suffer(kind)

@@ -123,6 +123,27 @@ def test_the_next_write_sets_the_properties_that_a_killed_one_did_not(tmp_path, 
     assert append() == {"owner": "sales"}
 
 
+def test_a_sql_stage_goes_with_its_process(new_load, monkeypatch):
+    from etlantic.backends.sql import SqlEngine, SqlStaging, tables
+
+    def holding():
+        return SqlStaging().hold(engine, engine.from_arrow(pa.table({"id": [1]})))
+
+    load = new_load(loads.OnSql)
+    engine = SqlEngine(connection=load.db.url)
+    with holding():
+        live = load.leftovers()
+        with monkeypatch.context() as dying:
+            dying.setattr(tables, "drop", lambda *_: sys.exit())
+            with pytest.raises(SystemExit), holding():
+                pass
+        assert len(load.leftovers()) == 2
+        with holding():
+            pass
+        assert load.leftovers() == live
+    engine.close()
+
+
 def stages_in(warehouse, schema):
     return {path.name for path in warehouse.glob(f"{schema}.db/_etlantic_stage_*")}
 
@@ -139,8 +160,8 @@ def test_spark_stages_of_this_machine_go_with_their_process(spark, schema, wareh
             with pytest.raises(SystemExit), catalog.hold(name, spark.range(1)):
                 pass
         # A driver that died while it wrote a stage had not named it in the catalog yet.
-        claim = Scratch.make(*Stages(spark, name)._claims)
-        (warehouse / f"{schema}.db" / f"_etlantic_stage_1_{claim.folder.name[-32:]}").mkdir()
+        claim = Scratch.claim(schema)
+        (warehouse / f"{schema}.db" / f"_etlantic_stage_1_{claim.id}").mkdir()
         claim.abandon()
         assert len(stages_in(warehouse, schema)) == 3
 

@@ -14,9 +14,9 @@ import pytest
 
 from tests.faults import loads
 from tests.faults.relay import Relay
+from tests.faults.workers import Outcome
 
 ON_DISK = pytest.mark.parametrize("kind", [loads.Facade, loads.Typed, loads.PostgresToDelta])
-RECIPES = pytest.mark.parametrize("kind", [loads.PostgresToDelta, loads.DeltaToPostgres])
 TWO_STEPS = loads.STEPS[:2]
 DISK_FULL, ACCESS_REFUSED = {"PMRUN531"}, {"PMRUN532"}
 UNREACHABLE, OUTCOME_UNKNOWN = "PMRUN530", "PMWRITE703"
@@ -106,7 +106,24 @@ def test_a_read_only_folder(new_trial, kind):
     assert list(new_trial(kind).go(refuse, TWO_STEPS)) == ["none", "none"]
 
 
-@RECIPES
+@pytest.mark.only("classic", "connect")
+def test_a_full_or_read_only_disk_under_the_jvm(spark, schema, warehouse, tmp_path):
+    """The JVM cannot be handicapped once it runs, so this needs a disk of its own."""
+    load, folder = loads.MergeOnConnect(tmp_path, schema, "", warehouse), warehouse / f"{schema}.db"
+    folder.mkdir()
+    with small_disk(folder) as mounted:
+        if not mounted:
+            pytest.skip("Mounting is not allowed here")
+        assert load.run(spark, 0) == []
+        before = load.tables()
+        with filled(folder, 0):
+            expect(Outcome(load.run(spark, 2)), DISK_FULL, "No space left")
+        subprocess.run(["mount", "-o", "remount,ro", folder], check=True)
+        expect(Outcome(load.run(spark, 2)), ACCESS_REFUSED, "Read-only")
+        assert load.tables() == before
+
+
+@pytest.mark.parametrize("kind", [loads.PostgresToDelta, loads.DeltaToPostgres, loads.OnSql])
 def test_a_connection_lost_at_any_point(new_trial, kind):
     def ever_later(trial):
         with Relay(trial.load.db.port) as relay:

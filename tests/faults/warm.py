@@ -6,6 +6,8 @@ from importlib import import_module
 MODULES = (
     "delta_plugin.pipelines",
     "delta_plugin.rs.rows",
+    "etlantic.backends.sql",
+    "psycopg",
     "filelock",
     "polars",
     "pyspark.sql.connect.session",

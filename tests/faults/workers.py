@@ -19,7 +19,7 @@ PATIENCE = 300
 _WRITE_PATH = re.compile(
     r"/(delta_plugin/(target|spare|rs/(target|rows|logbook)|spark/(target|stages)"
     r"|embedded/(stage|catalog))|etlantic/(sdk/scratch|storage/(files|postgres/(target|loading))"
-    r"|runtime/(artifacts|commit|publication|quarantine)))\.py$"
+    r"|backends/sql/(storage|state)|runtime/(artifacts|commit|publication|quarantine)))\.py$"
 )
 
 

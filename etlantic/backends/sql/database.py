@@ -107,8 +107,15 @@ class Database:
                 with self._atomic(connection, writes):
                     yield connection
                 owner.commit()
-            except BaseException:
+            except BaseException as error:
                 owner.rollback()
+                if isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated:
+                    message = (
+                        f"Lost the connection to {address(self.url)}: {classify(error).message}"
+                    )
+                    raise fault(
+                        Code.DATABASE_UNREACHABLE, message, kind=FailureKind.TRANSIENT
+                    ) from error
                 raise
             finally:
                 self._active = None
@@ -148,8 +155,8 @@ class Database:
             if self.session is None and self._own is None:
                 self._own = self._closing.enter_context(self._open())
             connection: sa.Connection = self._own or self.session.connection()
+            driver: Any = connection.connection.dbapi_connection  # Opens a lost one again.
         if self.dialect == SQLITE and SQLITE_HASH not in connection.info:
-            driver: Any = connection.connection.dbapi_connection
             driver.create_function(SQLITE_HASH, 1, _hash, deterministic=True)
             connection.info[SQLITE_HASH] = True
         return connection

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from etlantic.backends.sql import tables
-from etlantic.backends.sql.database import POSTGRESQL, SQLITE
+from etlantic.backends.sql.database import POSTGRESQL, SQLITE, address
 from etlantic.backends.sql.engine import SqlEngine
 from etlantic.backends.sql.frames import SqlFrame
 from etlantic.backends.sql.layouts import Layout, ModelLayout, converted_in_python
@@ -24,6 +24,7 @@ from etlantic.sdk import (
     Receipt,
     Record,
     Schema,
+    Scratch,
     Staging,
     Storage,
     Target,
@@ -171,16 +172,29 @@ class SqlStaging(Staging):
     def hold(self, engine: Engine, frame: Frame) -> Iterator[Frame]:
         engine = _sql(engine)
         frame = engine.frame(frame)
-        table = tables.scratch(None if engine.dialect == SQLITE else self.schema)
-        with engine.database.transaction(writes=True) as connection:
-            tables.create_schema(connection, table.schema)
-            kind = "UNLOGGED" if engine.dialect == POSTGRESQL else ""
-            tables.create_as(connection, table, frame.statement, kind)
+        schema, database = None if engine.dialect == SQLITE else self.schema, engine.database
+        place = f"{address(database.url)} {schema}"
+
+        def drop(claim: Scratch) -> None:
+            with database.transaction(writes=True) as connection:
+                tables.drop(connection, tables.scratch(schema, id_=claim.id))
+            claim.remove()
+
+        for left in Scratch.abandoned_claims(place):
+            drop(left)
+        claim = Scratch.claim(place)
+        table = tables.scratch(schema, id_=claim.id)
         try:
-            yield replace(engine.over(table, frame.schema), origin=frame.origin)
+            with database.transaction(writes=True) as connection:
+                tables.create_schema(connection, table.schema)
+                kind = "UNLOGGED" if engine.dialect == POSTGRESQL else ""
+                tables.create_as(connection, table, frame.statement, kind)
+            try:
+                yield replace(engine.over(table, frame.schema), origin=frame.origin)
+            finally:
+                drop(claim)
         finally:
-            with engine.database.transaction(writes=True) as connection:
-                tables.drop(connection, table)
+            claim.abandon()  # If the table could not be dropped, the next run does so.
 
 
 def _sql(engine: Engine) -> SqlEngine:

@@ -19,8 +19,10 @@ def named(name: str, schema: str | None = None, columns: Iterable[str] = ()) -> 
     return sa.table(name, *(sa.column(exact(column)) for column in columns), schema=schema)
 
 
-def scratch(schema: str | None = None, columns: Iterable[str] = ()) -> sa.TableClause:
-    return named(f"_etlantic_{uuid.uuid4().hex}", schema, columns)
+def scratch(
+    schema: str | None = None, columns: Iterable[str] = (), id_: str | None = None
+) -> sa.TableClause:
+    return named(f"_etlantic_{id_ or uuid.uuid4().hex}", schema, columns)
 
 
 def exists(connection: sa.Connection, table: sa.TableClause) -> bool:
