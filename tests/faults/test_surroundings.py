@@ -116,10 +116,11 @@ def test_a_full_or_read_only_disk_under_the_jvm(spark, schema, warehouse, tmp_pa
             pytest.skip("Mounting is not allowed here")
         assert load.run(spark, 0) == []
         before = load.tables()
-        with filled(folder, 0):
-            expect(Outcome(load.run(spark, 2)), DISK_FULL, "No space left")
         subprocess.run(["mount", "-o", "remount,ro", folder], check=True)
         expect(Outcome(load.run(spark, 2)), ACCESS_REFUSED, "Read-only")
+        subprocess.run(["mount", "-o", "remount,rw", folder], check=True)
+        with filled(folder, 0):
+            expect(Outcome(load.run(spark, 2)), DISK_FULL, "No space left")
         assert load.tables() == before
 
 
