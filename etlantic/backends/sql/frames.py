@@ -46,12 +46,16 @@ class SqlFrame:
     def statement(self) -> sa.Select[Any]:
         return self.selecting(self.columns)
 
-    @cached_property
+    @property
     def schema(self) -> Schema:
-        known = self.types
-        if not known.keys() >= self.columns.keys():
-            known = {**self.engine.describe(self.statement), **known}
-        return {name: known[name] for name in self.columns}
+        # Python 3.11's cached_property has one lock for all frames. Waiting for the database under
+        # it would deadlock with a thread that asks for a schema within its transaction.
+        if (schema := vars(self).get("_schema")) is None:
+            known = self.types
+            if not known.keys() >= self.columns.keys():
+                known = {**self.engine.describe(self.statement), **known}
+            schema = vars(self)["_schema"] = {name: known[name] for name in self.columns}
+        return schema
 
     @property
     def c(self) -> Any:

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -13,6 +16,28 @@ from tests.support.databases import frame_of, rows_of, sql_engine
 from tests.support.postgres import free_port
 
 AWKWARD = """it's "50%" :off; -- \\ $1 ?"""
+
+
+def test_a_schema_can_be_had_while_another_thread_waits_for_the_database(monkeypatch):
+    from etlantic.backends.sql import SqlEngine
+
+    engine, waiting, served = SqlEngine(), threading.Event(), threading.Event()
+    rows = engine.from_arrow(pa.table({"n": [1]}))
+    first, second = (replace(rows, types={}) for _ in range(2))
+
+    def describe(statement):
+        if not waiting.is_set():
+            waiting.set()
+            assert served.wait(60)
+        return {"n": "bigint"}
+
+    monkeypatch.setattr(engine, "describe", describe)
+    with ThreadPoolExecutor(1) as pool:
+        blocked = pool.submit(lambda: first.schema)
+        assert waiting.wait(60) and second.schema == {"n": "bigint"}
+        served.set()
+        assert blocked.result() == second.schema
+    engine.close()
 
 
 def test_values_and_types_survive_a_round_trip(engine):
