@@ -72,6 +72,10 @@ class DeltaTarget(Target):
     def confirm(self, record: Record) -> Receipt | None:
         return self._ledger.find(record, self._history) if self._is_delta() else None
 
+    def _beaten(self, cause: object) -> Exception:
+        message = f"Another writer committed to {self.label} first: {cause}"
+        return fault(Code.CONCURRENT_RUN, message, "Run again.", FailureKind.TRANSIENT)
+
     def _refresh(self) -> None:
         self._ledger = (
             Ledger.read(self._history, lambda: spare.load(*self._spare()), self._claimed)

@@ -31,7 +31,6 @@ from delta_plugin.rs.schemas import DeltaType
 from delta_plugin.target import DeltaTarget
 from etlantic.sdk import (
     Code,
-    FailureKind,
     Frame,
     Record,
     WriteIntent,
@@ -142,10 +141,7 @@ class RsTarget(DeltaTarget):
                 made_by_rival = table is None and "already exists" in str(error)
                 if not (made_by_rival or isinstance(error, CommitFailedError)):
                     raise
-                message = f"Another writer committed to {self.label} first: {error}"
-                raise fault(
-                    Code.CONCURRENT_RUN, message, "Run again.", FailureKind.TRANSIENT
-                ) from error
+                raise self._beaten(error) from error
 
     def _merge(
         self, table: DeltaTable, rows: Incoming, intent: WriteIntent, record: Record

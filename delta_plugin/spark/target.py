@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from delta_plugin.spark.catalog import SparkCatalog
 
 _USER_METADATA = "spark.databricks.delta.commitInfo.userMetadata"
+# Py4J and Spark Connect wrap these in classes of their own.
+_CONFLICT = re.compile(
+    r"DELTA_CONCURRENT\w+|DELTA_(PROTOCOL|METADATA)_CHANGED|TABLE_OR_VIEW_ALREADY_EXISTS"
+)
 _NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 
 
@@ -91,6 +95,14 @@ class SparkTarget(DeltaTarget):
         self._session.sql(f"DESCRIBE DETAIL {self._name.sql}").collect()
 
     def _commit(self, frame: DataFrame, intent: WriteIntent, record: Record) -> None:
+        try:
+            self._send(frame, intent, record)
+        except Exception as error:
+            if conflict := _CONFLICT.search(str(error)):
+                raise self._beaten(conflict[0]) from error
+            raise
+
+    def _send(self, frame: DataFrame, intent: WriteIntent, record: Record) -> None:
         if self.schema is None or intent.mode is WriteMode.REPLACE:
             self.layout.check(self.label, dict(frame.dtypes))
         elif intent.mode is WriteMode.MERGE:
