@@ -17,7 +17,7 @@ from etlantic.sdk import arrow
 T = TypeVar("T")
 Block = TypeVar("Block")
 
-BLOCK_BYTES = 2 * 2**20
+BLOCK_BYTES = 4 * 2**20
 IN_MEMORY_BYTES = 16 * 2**20
 """The rows of a larger file go to a `Spool`."""
 _MOST_THREADS = 8

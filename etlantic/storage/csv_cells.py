@@ -111,7 +111,7 @@ def _has_title(tables: list[list[Header]]) -> bool:
 def read_cells(path: Path, encoding: str, header: Header) -> Iterator[pa.Table]:
     """Blocks of rows, at least one, with each value under its column's number."""
     parser = _Parser(header)
-    size = blocks.BLOCK_BYTES * (1 + min(len(header.names) // 128, 7))  # A column has a fixed cost.
+    size = blocks.BLOCK_BYTES * (1 + min(len(header.names) // 256, 3))  # A column has a fixed cost.
     with pa.transcoding_input_stream(pa.OSFile(str(path)), encoding, "utf-8") as file:
         file.read(len("".join(header.lines[: header.end]).encode()))
         unfinished, any_rows = b"", False
