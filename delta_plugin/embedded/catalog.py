@@ -126,13 +126,11 @@ class EmbeddedCatalog(SparkCatalog):
             shutil.rmtree(self.warehouse.schema_folder(name))
 
     @contextmanager
-    def receive(
-        self, frame: Frame, partitions: Sequence[str], **options: str
-    ) -> Iterator[StagedFiles]:
+    def receive(self, frame: Frame, partitions: Sequence[str]) -> Iterator[StagedFiles]:
         """Sail's own commits ignore transaction ids and types, so it only ever writes a stage."""
         with self.scratch.place() as folder:
             frame = _without_void(frame)
-            writer = frame.write.format("delta").options(**options)
+            writer = frame.write.format("delta")
             if partitions and set(partitions) < set(frame.columns):
                 writer = writer.partitionBy(*partitions)
             writer.save(self.paths.for_sail(folder))

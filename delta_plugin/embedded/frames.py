@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 from pyspark.errors import AnalysisException
 from pyspark.sql.connect import functions as F
-from pyspark.sql.connect import plan
 from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.readwriter import DataFrameReader
 
@@ -46,14 +45,6 @@ def with_spark_timestamps(frame: Any) -> Any:
     # Given a timestamp, this keeps its microseconds; a cast would read it in the session's zone.
     casts = {name: F.timestamp_micros(F.col(quote(name))) for name in unzoned if name in instants}
     return frame.withColumns(casts) if casts else frame
-
-
-def is_sorted(frame: Any) -> bool:
-    """Asking Sail costs as much as planning the query, so row-wise work on files does not ask."""
-    step = frame._plan
-    while isinstance(step, plan.Project | plan.Filter | plan.WithColumns | plan.Drop):
-        step = step._child
-    return not isinstance(step, plan.DataSource) and "Sort" in frame._explain_string()
 
 
 def known_spelling(session: Any, name: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import re
 import signal
 import threading
 from collections.abc import Iterator, Mapping
@@ -20,8 +19,9 @@ from pyspark.sql.connect.session import SparkSession
 
 from delta_plugin.embedded.branches import announce_computed_types
 from delta_plugin.embedded.catalog import CATALOG, ZONED_CATALOG, EmbeddedCatalog
-from delta_plugin.embedded.frames import Reader, SessionCatalog, is_sorted
+from delta_plugin.embedded.frames import Reader, SessionCatalog
 from delta_plugin.embedded.functions import add_implicit_casts
+from delta_plugin.embedded.parquet import write_one_file
 from delta_plugin.embedded.stage import SessionScratch
 from delta_plugin.embedded.statements import run_statement
 from delta_plugin.embedded.writes import watch_writes
@@ -101,17 +101,7 @@ class EmbeddedSession(SparkSession):
         )
 
     def write_parquet_file(self, frame: Any, path: Path) -> bool:
-        """Through Sail's Delta writer, since its Parquet writer always makes several files. False,
-        with nothing computed, if that would lose a column's type or the order of sorted rows."""
-        if any(re.search(r"void|interval|time\b|<", type_) for _, type_ in frame.dtypes):
-            return False
-        if is_sorted(frame):
-            return False
-        with self.delta_catalog.receive(
-            frame.coalesce(1), (), target_file_size=str(2**40)
-        ) as staged:
-            staged.move_to_file(path)
-        return True
+        return write_one_file(self.delta_catalog.scratch, frame, path)
 
     def stop(self) -> None:
         if self._open.get(self.delta_catalog.warehouse.root) is not self:

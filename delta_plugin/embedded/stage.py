@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from deltalake.transaction import AddAction
 
@@ -20,7 +19,7 @@ from delta_plugin.embedded.paths import Paths
 from delta_plugin.embedded.statistics import holding_nan
 from delta_plugin.rs import schemas
 from delta_plugin.rs.target import Incoming
-from etlantic.sdk import Scratch, arrow
+from etlantic.sdk import Scratch
 
 
 class SessionScratch:
@@ -80,18 +79,6 @@ class StagedFiles(Incoming):
         if not schemas.floats(schemas.columns(self.schema)):
             return ()
         return sorted({name for add in self._adds for name in holding_nan(self._folder, add)})
-
-    def move_to_file(self, path: Path) -> None:
-        files = [self._folder / unquote(add["path"]) for add in self._adds]
-        standard = arrow.to_schema(schemas.columns(self.schema))
-        if len(files) == 1 and pq.read_schema(files[0]).types == standard.types:
-            shutil.move(files[0], path)
-            return
-        with pq.ParquetWriter(path, standard) as writer:
-            for file in files:
-                with pq.ParquetFile(file) as part:
-                    for batch in part.iter_batches():
-                        writer.write_batch(batch.cast(standard))
 
     def move_into(self, location: str) -> tuple[list[AddAction], int] | None:
         table = Path(location)

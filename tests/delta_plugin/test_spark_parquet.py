@@ -50,3 +50,24 @@ def test_a_parquet_sink_is_one_file_that_keeps_a_sort(spark, tmp_path, rows, in_
     written = pq.read_table(tmp_path / "out.parquet")
     expected = [{"id": -n, "a b": str(n)} for n in reversed(range(rows))]
     assert (written if in_order else written.sort_by("id")).to_pylist() == expected
+
+
+@pytest.mark.only("embedded")
+def test_a_parquet_sink_keeps_types_and_survives_a_late_failure(spark, tmp_path):
+    def write(*columns):
+        given = Given("raw", spark.range(0, 200_000, 1, 4).selectExpr("id", *columns))
+        assets, session = {"raw": given, "out": tmp_path / "out.parquet"}, {"session": spark}
+        nodes = source(), sink("out", "raw")
+        return Bench(*nodes, assets=assets, engine="pyspark", engine_options=session).run()
+
+    columns = ("timestamp_seconds(id) t", "CAST(id AS decimal(10, 2)) `a.B`", "binary('a') b")
+    write(*columns).raise_for_errors()
+    late = write("IF(id < 199999, 'fine', raise_error('late')) AS note")
+    assert "late" in str(late.diagnostics)
+    written = pq.read_table(tmp_path / "out.parquet")
+    assert (written.num_rows, written.column_names) == (200_000, ["id", "t", "a.B", "b"])
+    assert written.schema.types[1:] == [
+        pa.timestamp("us", "UTC"),
+        pa.decimal128(10, 2),
+        pa.binary(),
+    ]
