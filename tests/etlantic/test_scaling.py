@@ -6,8 +6,8 @@ import pytest
 from pydantic import create_model
 
 import etlantic as e
-from benchmarks.contracts import pipeline
-from benchmarks.job import Job
+from benchmarks import contracts
+from benchmarks.job import Job, digest, write_input
 from etlantic.storage import Memory
 from etlantic.transform import functions as F
 
@@ -44,14 +44,14 @@ def run(declared, names, engine="polars"):
 def test_a_run(engine, what, size):
     def work(size):
         job = Job(**{what: size + 3 * (what == "columns") + 1})
-        assert len(run(pipeline(job), job.names, engine)) == 1
+        assert len(run(contracts.pipeline(job), job.names, engine)) == 1
 
     assert_linear(work, size)
 
 
 def test_planning_a_chain():
     profile = e.Profile(engine="polars", assets={"raw": Memory(), "out": Memory()})
-    assert_linear(lambda steps: pipeline(Job(steps=steps)).plan(profile), 50)
+    assert_linear(lambda steps: contracts.pipeline(Job(steps=steps)).plan(profile), 50)
 
 
 def portable(define, names):
@@ -83,3 +83,13 @@ def test_columns_assigned_together_still_see_the_earlier_ones():
         return rows.withColumns(a=F.col("a") + 1, b=F.col("b") + 10, c=F.col("a") + F.col("`b`"))
 
     assert portable(define, "abc") == [{"a": 2, "b": 11, "c": 13}]
+
+
+@pytest.mark.parametrize("engine", ["polars", "pandas", "sql"])
+def test_the_benchmarks_job_writes_what_code_by_hand_does(engine, tmp_path):
+    write_input(job := Job(steps=5, rejects=0.3), tmp_path)
+    for way, work in contracts.WAYS.items():
+        work(engine, job, tmp_path / "first.parquet", tmp_path / f"{way}.parquet", None)
+    ours, *others = (digest(tmp_path / f"{way}.parquet") for way in contracts.WAYS)
+    assert others == [ours, ours]
+    assert 600 < ours[1] < 800

@@ -58,6 +58,8 @@ class PolarsEngine(Engine):
         return frame.lazy().select(map(named, columns))
 
     def with_columns(self, frame: PolarsFrame, columns: Mapping[str, Expr]) -> pl.LazyFrame:
+        if not columns:  # Polars panics when asked twice for the schema of a clone of that no-op.
+            return frame.lazy()
         return frame.lazy().with_columns(_translated(frame, columns))
 
     def filter(self, frame: PolarsFrame, condition: Expr) -> pl.LazyFrame:
