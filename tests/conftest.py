@@ -58,7 +58,7 @@ def postgres():
 
 @pytest.fixture
 def ctrl_c():
-    """Make SIGINT raise, as it does in a terminal. Gives the handler that this replaces."""
+    """Make SIGINT raise, as it does in a terminal."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield previous
+    yield
     signal.signal(signal.SIGINT, previous)

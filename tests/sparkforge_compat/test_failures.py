@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import pytest
 from pipeline_builder.pipeline import PipelineStatus
@@ -161,11 +162,13 @@ def test_ctrl_c_in_a_transform_leaves_a_report(spark, schema):
     assert "stopped before 'totals'" in report.errors[0]
 
 
-@pytest.mark.parametrize("handler", ["Python's", "the session's"])
+@pytest.mark.parametrize(
+    "handler", ["Python's", pytest.param("PySpark's", marks=pytest.mark.only("classic"))]
+)
 @pytest.mark.parametrize("moment", ["before the job", "during the job"])
 def test_ctrl_c_cancels_the_job_and_keeps_the_table(spark, schema, table, ctrl_c, handler, moment):
-    if handler == "the session's" and callable(ctrl_c):  # Classic Spark installs its own.
-        signal.signal(signal.SIGINT, ctrl_c)
+    if handler == "PySpark's":
+        signal.signal(signal.SIGINT, partial(cancel_all_jobs, spark))
     table("totals").create(frame(spark, [7], "n bigint"))
 
     def endless(spark, silvers):
@@ -185,6 +188,12 @@ def test_ctrl_c_cancels_the_job_and_keeps_the_table(spark, schema, table, ctrl_c
     assert pipeline.last_report.status is PipelineStatus.CANCELLED
     assert rows(spark, f"{schema}.totals") == [(7,)]
     assert any(is_idle() for _ in range(150)), "The job is still computing."
+
+
+def cancel_all_jobs(spark, *_):
+    """What a SparkContext does on SIGINT. Its call breaks the one that was interrupted."""
+    spark.sparkContext.cancelAllJobs()
+    raise KeyboardInterrupt
 
 
 def is_idle():
