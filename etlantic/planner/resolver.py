@@ -95,7 +95,7 @@ class Resolver:
                 found += check_write(
                     self.graph, node, self.writes[node.name], self.profile, self.request
                 )
-        durable = any(mode is Persistence.DURABLE for _, mode in self._persisted(node))
+        durable = any(mode is Persistence.DURABLE for _, mode in self._asked_to_keep(node))
         if durable and self.profile.artifacts is None:
             message = (
                 f"'{node.name}' is to be kept, but profile '{self.profile.name}' has no place."
@@ -172,7 +172,12 @@ class Resolver:
 
     def _persisted(self, node: Node) -> tuple[tuple[str, Persistence], ...]:
         if node.name in self._checkpoints:
-            return (("result", Persistence.CACHE),)
+            ports = node.ports if isinstance(node, Step) else ("result",)
+            kept = dict.fromkeys(ports, Persistence.CACHE) | dict(self._asked_to_keep(node))
+            return tuple(kept.items())
+        return self._asked_to_keep(node)
+
+    def _asked_to_keep(self, node: Node) -> tuple[tuple[str, Persistence], ...]:
         if not (self.graph.persist or self.profile.persistence):
             return ()
         computed = isinstance(node, Step | QualityGate) and isinstance(self._feeder(node), Step)
@@ -218,24 +223,29 @@ class Resolver:
 
     @cached_property
     def _checkpoints(self) -> set[str]:
-        """A lazy engine redoes all earlier steps to check a contract. These cut long chains."""
+        """These cut long chains. A lazy engine redoes all earlier steps for each gate, and some
+        cannot plan a query that is nested too deeply."""
         found: set[str] = set()
         redone: dict[str, int] = {}
+        depth: dict[str, int] = {}
         for node in self.running:
-            before = sum(redone.get(ref.node, 0) for ref in node.upstream)
-            redone[node.name] = 0 if isinstance(node, Sink) else before + isinstance(node, Step)
-            if (
-                redone[node.name] >= _MOST_STEPS_REDONE
-                and isinstance(node, QualityGate)
-                and node.contract
-                and node.result not in self.graph.persist
-                and any(
-                    isinstance(self.graph[one], Step) for one in self.graph.consumers[node.name]
-                )
-            ):
+            if isinstance(node, Sink):
+                continue
+            own, before = int(isinstance(node, Step)), [ref.node for ref in node.upstream]
+            redone[node.name] = own + sum(redone.get(name, 0) for name in before)
+            depth[node.name] = own + max((depth.get(name, 0) for name in before), default=0)
+            longest = self.profile.engine_class(self.engines[node.name]).longest_chain
+            too_deep = longest is not None and depth[node.name] >= longest
+            too_often = isinstance(node, QualityGate) and redone[node.name] >= _MOST_STEPS_REDONE
+            if (too_deep or too_often) and self._may_cut(node):
                 found.add(node.name)
-                redone[node.name] = 0
+                redone[node.name] = depth[node.name] = 0
         return found
+
+    def _may_cut(self, node: Node) -> bool:
+        readers = (self.graph[name] for name in self.graph.consumers[node.name])
+        chosen = any(OutputRef(node.name, port) in self.graph.persist for port in node.ports)
+        return not chosen and any(isinstance(reader, Step) for reader in readers)
 
     @cached_property
     def _readers(self) -> Counter[OutputRef]:

@@ -50,6 +50,8 @@ class Engine(ABC):
     name: ClassVar[str]
     operations: ClassVar[frozenset[str]]
     """The `Expr.op` values that this engine translates. The planner refuses any other."""
+    longest_chain: ClassVar[int | None] = None
+    """How many steps may be nested in one query. The planner caches the rows after so many."""
 
     @abstractmethod
     def is_frame(self, value: object) -> bool: ...

@@ -8,8 +8,11 @@ from pydantic import create_model
 import etlantic as e
 from benchmarks import contracts
 from benchmarks.job import Job, digest, write_input
+from etlantic.sdk import expr
 from etlantic.storage import Memory
 from etlantic.transform import functions as F
+from etlantic.transform.definition import Portable
+from tests.support.graphs import Bench, codes, sink, source, step
 
 
 def calls(work):
@@ -93,3 +96,36 @@ def test_the_benchmarks_job_writes_what_code_by_hand_does(engine, tmp_path):
     ours, *others = (digest(tmp_path / f"{way}.parquet") for way in contracts.WAYS)
     assert others == [ours, ours]
     assert 600 < ours[1] < 800
+
+
+def open_chain(steps, gated, **settings):
+    shift = Portable(contracts.add_one, "shift", {"rows": None})
+    nodes = [source()]
+    for at in range(steps):
+        nodes.append(e.Step(name=f"s{at}", inputs={"rows": nodes[-1].result}, portable=shift))
+        if gated:
+            rules = (e.Rule("positive", expr.col("c1") > 0),)
+            nodes.append(e.QualityGate(name=f"g{at}", input=nodes[-1].result, rules=rules))
+    return Bench(*nodes, sink("out", nodes[-1].name), rows=[{"c1": 0}], **settings)
+
+
+def test_gates_without_contracts_do_not_redo_the_chain():
+    kept = [node.name for node in open_chain(9, gated=True).plan().nodes if node.persisted]
+    assert kept == ["g3", "g7"]
+    assert not any(node.persisted for node in open_chain(50, gated=False).plan().nodes)
+
+
+def test_an_unknown_engine_in_a_chain_is_reported_and_not_raised():
+    nodes = source(), step("first", "raw", engine="nope"), sink("out", "first")
+    assert e.Code.UNKNOWN_PLUGIN in codes(Bench(*nodes).faults())
+
+
+def test_a_long_chain_runs_on_sql():
+    (chain := open_chain(200, gated=False, engine="sql")).ok()
+    assert chain.out.rows() == [{"c1": 200}]
+
+
+@pytest.mark.only("embedded")
+def test_a_long_chain_runs_on_spark_connect(spark):
+    (chain := open_chain(60, gated=False, engine="pyspark", engine_options={"session": spark})).ok()
+    assert chain.out.rows() == [{"c1": 60}]

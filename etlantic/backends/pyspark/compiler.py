@@ -19,7 +19,8 @@ class PySparkCompiler(Compiler[DataFrame]):
     capabilities = Capabilities("pyspark", OPERATIONS)
 
     def scan(self, node: rel.Scan, frame: DataFrame) -> DataFrame:
-        return frame.select([quote(name) for name in node.schema])
+        names = list(node.schema)
+        return frame if frame.columns == names else frame.select([*map(quote, names)])
 
     def project(self, node: rel.Project, source: DataFrame) -> DataFrame:
         translate = _translator(node.input)

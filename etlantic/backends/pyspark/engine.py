@@ -35,6 +35,7 @@ _VOLATILE = re.compile(
 class PySparkEngine(Engine):
     name = "pyspark"
     operations = OPERATIONS
+    longest_chain = 8  # Spark Connect refuses a plan of about 45 nested operations.
 
     def __init__(self, session: SparkSession | None = None) -> None:
         session = session or SparkSession.getActiveSession()

@@ -52,6 +52,7 @@ class SqlEngine(Engine):
     """
 
     name = "sql"
+    longest_chain = 16  # SQLAlchemy compiles a nested query by recursion.
     operations = OPERATIONS
 
     def __init__(self, connection: Any = None) -> None:
