@@ -62,6 +62,7 @@ def combined(
         pipeline=plan.pipeline,
         plan_id=plan.id,
         run_id=run_id,
+        scope=plan.scope,
         intent=plan.intent,
         writes=plan.writes,
         status=Status.SUCCEEDED if succeeded else Status.FAILED,

@@ -31,6 +31,9 @@ class Replay:
         recorded = profile.history.get(run_id)
         if recorded is None or recorded.pipeline != graph.name:
             raise _cannot(run_id, f"the history has no such run of '{graph.name}'")
+        if recorded.scope != profile.scope:
+            message = f"Run {run_id} cannot be replayed: it does not belong to {profile.scope}."
+            raise fault(Code.SCOPE_MISMATCH, message, "Replay it with the profile that ran it.")
         if recorded.intent in (RunIntent.REPLAY, RunIntent.VALIDATE) or not recorded.writes:
             raise _cannot(run_id, "it was itself a replay, or a run that wrote nothing")
         ran = [step for step in recorded.steps if step.status.was_included]

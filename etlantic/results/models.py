@@ -142,6 +142,7 @@ class PipelineRunResult:
     pipeline: str
     plan_id: str
     run_id: str
+    scope: SecurityScope = field(default_factory=SecurityScope)
     intent: RunIntent
     writes: bool = True
     status: Status

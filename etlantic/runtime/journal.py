@@ -182,6 +182,7 @@ class Journal:
             pipeline=self._plan.pipeline,
             plan_id=self._plan.id,
             run_id=self._run_id,
+            scope=self._plan.scope,
             intent=self._plan.intent,
             writes=self._plan.writes,
             status=status,

@@ -176,6 +176,10 @@ def test_a_run_cannot_go_on_under_another_plan(project):
     assert codes(Execution, shop(timeout=60), "monday") == [Code.PLAN_CHANGED]
 
 
+def test_the_runs_result_has_its_scope(project):
+    assert run_all(shop(tenant="acme")).scope.tenant == "acme"
+
+
 def test_another_tenant_shares_nothing_of_a_run(project):
     run_all(shop(), keys=["ledger", "checked"])
     assert statuses(run_all(shop(tenant="other"), keys=["report"]))["report"] == "blocked"

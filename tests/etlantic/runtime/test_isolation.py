@@ -3,7 +3,21 @@ import shutil
 
 import pytest
 
-from etlantic import Code, DiagnosticError, Profile, SafeIoPolicy, SecurityScope, Status
+from etlantic import (
+    Code,
+    DiagnosticError,
+    Graph,
+    JsonLinesHistory,
+    Pipeline,
+    Profile,
+    RunRequest,
+    SafeIoPolicy,
+    SecurityScope,
+    Sink,
+    Source,
+    Status,
+)
+from etlantic.storage import Memory
 from tests.etlantic.runtime.test_persistence import durable
 from tests.support.graphs import ids
 
@@ -40,6 +54,22 @@ def test_another_scopes_artifact_under_our_key_stops_the_run(tmp_path, part):
 
     assert refusal(bench) is Code.SCOPE_MISMATCH
     assert not bench.out.exists(None)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_run_is_replayed_only_in_its_own_scope(tmp_path, part):
+    raw = Source(name="raw", asset="in")
+    copy = Pipeline.from_graph(
+        Graph("copy", [raw, Sink(name="out", input=raw.result, asset="out")])
+    )
+    assets = {"in": Memory([{"id": 1}]), "out": Memory()}
+    history = JsonLinesHistory(tmp_path / "runs.jsonl")
+    ours, theirs = (Profile(assets=assets, history=history, **{part: name}) for name in "ab")
+    again = RunRequest(replay=copy.run(ours).run_id)
+
+    assert copy.run(ours, again).raise_for_errors().scope == ours.scope
+    with pytest.raises(DiagnosticError, match=Code.SCOPE_MISMATCH):
+        copy.run(theirs, again)
 
 
 @pytest.mark.parametrize("value", ["", " ", None, 7])
