@@ -23,7 +23,13 @@ from etlantic.diagnostics.location import (
     is_library,
 )
 from etlantic.diagnostics.phases import Phase
-from etlantic.diagnostics.redaction import MASK, is_secret_name, keep_secret, redact
+from etlantic.diagnostics.redaction import (
+    MASK,
+    is_secret_name,
+    keep_secret,
+    keep_secrets_in,
+    redact,
+)
 
 __all__ = [
     "MASK",
@@ -43,6 +49,7 @@ __all__ = [
     "is_library",
     "is_secret_name",
     "keep_secret",
+    "keep_secrets_in",
     "limits",
     "needs_extra",
     "quoted",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from etlantic.diagnostics import Code, is_secret_name, keep_secret, warning
+from etlantic.diagnostics import Code, keep_secrets_in, warning
 from etlantic.graph import QualityGate, Source, Step, StrategyKind
 from etlantic.plan import Cancellation
 from etlantic.runtime.attempts import bounded
@@ -96,9 +96,7 @@ class Producers:
     def _call(self, step: Step, inputs: Frames, stop: Cancellation) -> Frames:
         engine = self._run.on(step.name).engine
         planned, journal = self._run.plan[step.name], self._run.journal
-        for name, value in step.parameters.items():
-            if isinstance(value, str) and is_secret_name(name):
-                keep_secret(value)
+        keep_secrets_in(step.parameters)
         if planned.fallback and journal.attempt(step.name) == 1:
             journal.note(step.name, warning(Code.NATIVE_FALLBACK, planned.fallback))
         if planned.portable and step.portable:

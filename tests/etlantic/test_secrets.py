@@ -22,7 +22,9 @@ from etlantic import (
     Secret,
     Transformation,
 )
+from etlantic.diagnostics import redact
 from etlantic.sdk import Code, fault
+from etlantic.storage import Memory
 from tests.support.webhooks import FakeNetwork
 
 WAYS = ["resource", "parameter", "url", "option", "path", "header"]
@@ -186,3 +188,37 @@ def test_no_report_or_commit_of_the_facade_holds_a_secret(planted, spark, schema
         "commits": spark.sql(f"DESCRIBE HISTORY {schema}.a").collect(),
     }
     assert leaks(planted, outputs) == []
+
+
+def test_a_secret_inside_a_parameter_is_masked_by_its_value():
+    password, bearer = uuid.uuid4().hex, f"Key {uuid.uuid4().hex}"
+
+    class Call(Transformation):
+        orders: Input[Order]
+        options: Parameter[dict] = {"db": [{"password": password}], "Authorization": bearer}  # noqa: RUF012
+        result: Output[Order]
+
+    @Call.implementation("polars")
+    def call(orders, options):
+        raise ValueError(f"{options['db'][0]['password']} and {options['Authorization']}")
+
+    class Calls(Pipeline):
+        raw = Extract[Order](asset="raw")
+        called = Call.step(orders=raw.result)
+
+    result = Calls.run(Profile(assets={"raw": Memory([{"id": 1}])}))
+    assert result.errors[0].message == "ValueError: *** and ***"
+    assert password not in result.to_json() and bearer not in result.to_json()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s3://bucket/key?X-Amz-Signature={}&X-Amz-Date=1",
+        "https://cdn.invalid/a?Expires=1&Signature={}",
+        "{{'Authorization': 'Bearer {}'}}",
+        "authorization: Basic {}",
+    ],
+)
+def test_signed_urls_and_headers_are_masked(text):
+    assert redact(text.format(uuid.uuid4().hex)) == text.format("***")
