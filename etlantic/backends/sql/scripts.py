@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
 import sqlalchemy as sa
 import sqlglot
+from sqlalchemy.dialects.postgresql.base import PGCompiler
 from sqlglot import exp
 
 from etlantic.backends.sql.engine import SqlEngine
@@ -11,6 +16,22 @@ from etlantic.backends.sql.frames import SqlFrame
 from etlantic.sdk import Schema
 
 _ATOMS = (exp.Paren, exp.Column, exp.Literal, exp.Cast)
+
+
+class _Spelling(PGCompiler):
+    """Writes the values that a run leaves to the driver."""
+
+    def render_literal_value(self, value: Any, type_: sa.types.TypeEngine[Any]) -> str:
+        match value:
+            case datetime():
+                return f"CAST('{value}' AS {'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'})"
+            case date():
+                return f"CAST('{value}' AS DATE)"
+            case float():
+                return f"CAST('{value}' AS DOUBLE)"
+            case Decimal():
+                return f"({value:f})"
+        return str(super().render_literal_value(value, type_))  # type: ignore[no-untyped-call]
 
 
 def named_table(engine: SqlEngine, name: str, schema: Schema) -> SqlFrame:
@@ -21,7 +42,7 @@ def named_table(engine: SqlEngine, name: str, schema: Schema) -> SqlFrame:
 def standalone(frame: SqlFrame) -> str:
     """The frame's query, with its values written in."""
     options = {"literal_binds": True}
-    text = str(frame.statement.compile(dialect=frame.engine.named_dialect, compile_kwargs=options))
+    text = str(_Spelling(frame.engine.named_dialect, frame.statement, compile_kwargs=options))
     query = sqlglot.parse_one(text, dialect="duckdb")
     for brackets in reversed(list(query.find_all(exp.Paren))):
         if isinstance(brackets.this, _ATOMS) or isinstance(brackets.parent, exp.Alias | exp.Cast):

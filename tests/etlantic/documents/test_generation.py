@@ -3,15 +3,28 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
-from pydantic import Field
+from pydantic import AwareDatetime, Field, NaiveDatetime, create_model
 
-from etlantic import Data, DiagnosticError, Extract, Pipeline, diff, generate, load_pipeline
+from etlantic import (
+    Data,
+    DiagnosticError,
+    Extract,
+    Input,
+    Output,
+    Pipeline,
+    Transformation,
+    diff,
+    generate,
+    load_pipeline,
+)
 from etlantic.cli import main
 from tests.etlantic.documents.store import ORDERS, Store, edit, saved
 from tests.etlantic.test_notebook_html import Page
@@ -84,6 +97,38 @@ def test_the_sql_gives_the_steps_rows():
         database.execute("create table orders as from read_csv('orders.csv', quote='')")
         rows = database.execute(generate(Store)["sql/summary_takings.sql"]).fetchall()
     assert sorted(rows) == [("a", 5.0), ("it's", 12.0)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "other"),
+    [
+        (float, 0.1, 0.1 + 2**-56),
+        (Decimal, Decimal("-1.50"), Decimal("1.50")),
+        (date, date(2024, 1, 31), date(2024, 2, 1)),
+        (NaiveDatetime, datetime(2024, 1, 1, 0, 0, 0, 1), datetime(2024, 1, 1)),
+        (AwareDatetime, datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 1, 1, tzinfo=UTC)),
+    ],
+)
+def test_the_sql_spells_each_kind_of_value(kind, value, other):
+    import duckdb
+    import pyarrow as pa
+
+    row = create_model("Row", __base__=Data, id=(int, ...), v=(kind, ...))
+
+    class Pick(Transformation):
+        rows: Input[row]
+        result: Output[row]
+
+    Pick.portable(lambda rows: rows.filter(rows["v"] == value))
+
+    class Picked(Pipeline):
+        raw = Extract[row](asset="raw")
+        pick = Pick.step(rows=raw.result)
+
+    with duckdb.connect() as database:
+        database.execute("set timezone = 'Asia/Tokyo'")
+        database.register("rows", pa.table({"id": [1, 2], "v": [value, other]}))
+        assert database.sql(generate(Picked)["sql/pick.sql"]).select("id").fetchall() == [(1,)]
 
 
 @pytest.fixture
