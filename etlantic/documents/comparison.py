@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -19,6 +20,7 @@ from etlantic.graph import Column, Contract, contract_of
 
 _DECIDING = ("asset", "write", "incremental", "quality", "gate")
 """Settings that decide where rows are, or which of them are accepted."""
+_OTHER_BOUND = {"ge": "gt", "gt": "ge", "le": "lt", "lt": "le"}
 
 
 class Side(Flag):
@@ -104,7 +106,8 @@ def _column(
         yield added if new else (f"column '{name}' removed", Side.READERS)
         return
     if (old.type, old.any_zone) != (new.type, new.any_zone):
-        hurt = Side.NOBODY if old.type and new.takes(old.type) else Side.WRITERS
+        takes = old.type and new.takes(old.type) and not _loses_digits(old.type, new.type)
+        hurt = Side.NOBODY if takes else Side.WRITERS
         yield (
             f"'{name}' was {old.type or 'any'} and is now {new.type or 'any'}",
             hurt | Side.READERS,
@@ -125,9 +128,30 @@ def _column(
         yield f"'{name}' {'joined' if new.key else 'left'} the primary key", Side.BOTH
     for kind, before, after in _pairs(old.constraints, new.constraints):
         if hurt := _constraint(kind, before, after):
+            hurt &= ~Side.READERS if _implies(new, kind, before) else Side.BOTH
+            hurt &= ~Side.WRITERS if _implies(old, kind, after) else Side.BOTH
             yield f"{kind} of '{name}' was {_shown(before)} and is now {_shown(after)}", hurt
     if old.description != new.description:
         yield f"the description of '{name}' changed", Side.NOBODY
+
+
+def _loses_digits(old: str, new: str | None) -> bool:
+    """On either side of a decimal's point."""
+    before, after = (re.fullmatch(r"decimal\((\d+),(\d+)\)", each or "") for each in (old, new))
+    if not (before and after):
+        return False
+    digits, places = (int(after[part]) - int(before[part]) for part in (1, 2))
+    return places < 0 or digits < places
+
+
+def _implies(column: Column, kind: str, limit: Any) -> bool:
+    """Whether the column's other bound on that side says as much, as `gt=0` does of `ge=0`."""
+    other = column.constraints.get(_OTHER_BOUND.get(kind, ""))
+    if other is None or limit is None:
+        return False
+    return (
+        kind in ("ge", "le") if other == limit else _constraint(kind, limit, other) is Side.WRITERS
+    )
 
 
 def _constraint(kind: str, old: Any, new: Any) -> Side:
@@ -192,9 +216,35 @@ def _events(old: Bundle, new: Bundle) -> Iterator[Change]:
 def _settings(subject: str, old: Part, new: Part) -> Iterator[Change]:
     for key, before, after in _pairs(old.value, new.value):
         vendor, _, name = key.partition(":")
-        if vendor == "etlantic" and before != after and name not in ("limits", "transformation"):
-            what = f"{name} was {_shown(before):.120} and is now {_shown(after):.120}"
-            yield Change(subject, what, breaking=name in _DECIDING)
+        if vendor == "etlantic" and name not in ("limits", "transformation"):
+            for what in _differences(name, before, after):
+                yield Change(subject, what, breaking=name in _DECIDING)
+
+
+def _differences(path: str, old: Any, new: Any) -> Iterator[str]:
+    """Only the parts of a setting that changed, each by its path."""
+    if old == new:
+        return
+    rules = _by_name(old), _by_name(new)
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, before, after in _pairs(old, new):
+            yield from _differences(f"{path}.{key}", before, after)
+    elif rules[0] != rules[1]:
+        for name, before, after in _pairs(*rules):
+            if before != after:
+                yield f"{path}: '{name}' {_fate(before, after)}"
+    else:
+        yield f"{path} was {_shown(old)} and is now {_shown(new)}"
+
+
+def _by_name(value: Any) -> dict[str, Any]:
+    """The named entries of a list, such as a gate's rules."""
+    entries = value if isinstance(value, list) else ()
+    return {str(one["name"]): one for one in entries if isinstance(one, dict) and "name" in one}
+
+
+def _fate(old: object, new: object) -> str:
+    return "added" if old is None else "removed" if new is None else "changed"
 
 
 def _transformations(subject: str, *versions: tuple[Bundle, Part]) -> Iterator[Change]:
@@ -202,10 +252,10 @@ def _transformations(subject: str, *versions: tuple[Bundle, Part]) -> Iterator[C
     parameters = (each["etlantic:parameters"].optional(dict, {}) for each in (old, new))
     for name, before, after in _pairs(*parameters):
         if before != after:
-            what = "added" if before is None else "removed" if after is None else "changed"
             breaks = before is not None and (after is None or before["schema"] != after["schema"])
-            yield Change(subject, f"parameter '{name}' {what}", breaks)
-    if old["etlantic:plan"].value != new["etlantic:plan"].value:
+            yield Change(subject, f"parameter '{name}' {_fate(before, after)}", breaks)
+    plans = [each["etlantic:plan"].optional(dict, {}) | {"inputs": None} for each in (old, new)]
+    if plans[0] != plans[1]:  # Its inputs only repeat the contracts.
         yield Change(subject, "its portable logic changed", breaking=False)
     ports = (
         {

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -132,8 +133,7 @@ class Part:
     def only(self, known: Collection[str]) -> Part:
         """Refuse a key that is neither known nor another tool's extension."""
         for key in map(str, self.optional(dict, {})):
-            foreign = key.startswith("x-") or (":" in key and not key.startswith("etlantic:"))
-            if key not in known and not foreign:
+            if key not in known and not _is_foreign(key):
                 raise self[key].error("is not a known key", did_you_mean(key, known))
         return self
 
@@ -167,6 +167,13 @@ class Part:
 
     def error(self, what: str, hint: str | None = None) -> DiagnosticError:
         return DiagnosticError(self.finding(Code.BAD_DOCUMENT, what, hint))
+
+
+def _is_foreign(key: str) -> bool:
+    """A slip in our own prefix does not make it another tool's."""
+    vendor, colon, _ = key.partition(":")
+    ours = SequenceMatcher(a=vendor.lower(), b="etlantic").ratio() > 0.8
+    return key.startswith("x-") or bool(colon and not ours)
 
 
 def read(path: str | os.PathLike[str]) -> Part:

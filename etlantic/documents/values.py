@@ -12,6 +12,7 @@ from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 
 from etlantic import serialization
 from etlantic.authoring.interface import DeclaredParameter
+from etlantic.diagnostics import DiagnosticError
 from etlantic.diagnostics.redaction import MASK
 from etlantic.documents.odcs_reader import OPTIONS
 from etlantic.documents.text import Part
@@ -93,7 +94,11 @@ def record_of(kind: type[T], part: Part) -> T | None:
         return None
     part.only([field.name for field in dataclasses.fields(kind)])  # type: ignore[arg-type]
     try:
-        return TypeAdapter(kind).validate_python(part.value)
+        typed = TypeAdapter(kind).validate_python(part.value)
+        # Pydantic goes round the class's own `__init__`, which may have more checks.
+        return dataclasses.replace(typed)  # type: ignore[type-var]
+    except DiagnosticError as error:
+        raise part.error(f"is wrong: {error.diagnostics[0].message.rstrip('.')}") from error
     except ValidationError as error:
         first = error.errors()[0]
         raise part[str(first["loc"][0])].error(f"is wrong: {first['msg']}") from error

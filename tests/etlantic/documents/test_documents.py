@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -158,6 +159,8 @@ def test_a_hand_written_pipeline_loads_from_json():
         ("data/Order.odcs.yaml", "status:", "kind:", "'kind' repeats"),
         ("transformations/Total.dtcs.yaml", "lineage:", "linage:", "Did you mean 'lineage'"),
         ("pipeline.dpcs.yaml", "etlantic:asset", "etlantic:aset", "'etlantic:asset'"),
+        ("pipeline.dpcs.yaml", "etlantic:write", "Etlantic:write", "'etlantic:write'"),
+        ("pipeline.dpcs.yaml", "etlantic:write", "etlantik:write", "'etlantic:write'"),
         ("pipeline.dpcs.yaml", "contractRef: Order", "contractRef: Ordre", "Did you mean 'Order'"),
         ("pipeline.dpcs.yaml", "attempts:", "atempts:", "Did you mean 'attempts'"),
         ("pipeline.dpcs.yaml", "least: 2", "least: two", "valid integer"),
@@ -219,6 +222,9 @@ def passing(**fields):
         ({"a": (int, Field(ge=0)), "b": (int, ...)}, {"input"}),
         ({"a": (int, Field(ge=1))}, {"input"}),
         ({"a": (int, Field(ge=-1))}, {"output"}),
+        ({"a": (int, Field(gt=0))}, {"input"}),
+        ({"a": (int, Field(gt=5))}, {"input"}),
+        ({"a": (int, Field(gt=-5))}, {"output"}),
         ({"a": (int | None, Field(ge=0))}, {"output"}),
         ({"a": (float, Field(ge=0))}, {"output"}),
         ({"b": (int, Field(ge=0))}, {"input", "output"}),
@@ -228,6 +234,36 @@ def passing(**fields):
 def test_a_change_breaks_only_those_whom_it_hurts(fields, broken):
     changes = diff(passing(a=(int, Field(ge=0))), passing(**fields))
     assert changes and {each.subject.split()[0] for each in changes if each.breaking} == broken
+
+
+@pytest.mark.parametrize(
+    ("digits", "places", "breaks"), [(12, 2, False), (11, 3, False), (10, 1, True), (10, 3, True)]
+)
+def test_a_decimal_that_loses_digits_breaks_an_input(digits, places, breaks):
+    old, new = (
+        passing(a=(Decimal, Field(max_digits=most, decimal_places=after)))
+        for most, after in ((10, 2), (digits, places))
+    )
+    assert [each.breaking for each in diff(old, new) if "input" in each.subject] == [breaks]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("attempts: 2", "attempts: 5", ["retry.attempts was 2 and is now 5"]),
+        ("'2024-01-01'", "'2025-01-01'", ["gate.rules: 'is recent' changed"]),
+        ("is recent", "is new", ["gate.rules: 'is recent' removed", "gate.rules: 'is new' added"]),
+    ],
+)
+def test_only_the_part_of_a_setting_that_changed_is_named(old, new, says):
+    edit(saved(Store) / "pipeline.dpcs.yaml", old, new)
+    assert [each.what for each in diff(Store, "out")] == says
+
+
+def test_a_retry_policy_in_a_document_is_checked_as_one_in_code_is():
+    edit(saved(Store) / "pipeline.dpcs.yaml", "[transient]", "[transiant]")
+    found = refusal(load_pipeline, "out")
+    assert (found.code, "retry_on takes only" in found.message) == (Code.BAD_DOCUMENT, True)
 
 
 def test_documents_are_compared_with_code():
