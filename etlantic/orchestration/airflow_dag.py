@@ -6,9 +6,20 @@ wrote is a Python literal that no template sees.
 
 from __future__ import annotations
 
+from etlantic.diagnostics import Code, fault
 from etlantic.orchestration.deployment import Deployment
 from etlantic.orchestration.tasks import Task
 
+_PRESETS = (
+    "@once",
+    "@continuous",
+    "@hourly",
+    "@daily",
+    "@weekly",
+    "@monthly",
+    "@quarterly",
+    "@yearly",
+)
 _A_YEAR = 365 * 86400
 """Stands in for no limit, which a timedelta cannot hold."""
 _SOURCE = '''\
@@ -56,6 +67,10 @@ with DAG(
 
 
 def write(deployment: Deployment, schedule: str | None = None) -> dict[str, str]:
+    if schedule is not None and schedule not in _PRESETS and len(schedule.split()) != 5:
+        message = f"'{schedule}' is not a cron schedule of five fields, nor a preset."
+        hint = f"Every day at 03:00 is '0 3 * * *'. The presets are {', '.join(_PRESETS)}."
+        raise fault(Code.INVALID_ARGUMENT, message, hint)
     workflow = deployment.workflow
     timeout = workflow.request.timeout
     source = _SOURCE.format(

@@ -132,6 +132,8 @@ def test_the_jobs_script_does_its_tasks(project, monkeypatch):
         (["--set", "schedul=@daily"], 2, "Did you mean 'schedule'?"),
         (["--to", "databricks", "--set", "schedule=0 3 * * *"], 2, "Quartz"),
         (["--to", "databricks", "--out", "../elsewhere"], 2, "PMPLAN130"),
+        (["--set", "schedule=0 0 3 * * ?"], 2, "five fields"),
+        (["--set", "schedule=daily"], 2, "@daily"),
         (["--intent", "weekly"], 2, "not a run intent"),
         (["--timeout", "0"], 2, "above 0"),
         (["--profile", "testing"], 1, "PMPROF001"),
