@@ -174,6 +174,8 @@ class Part(Whole):
             # A source that was read by the run has no other frame, so an equal one stands in.
             given = step.name in self.sources
             source = self.sources[step.name] if given else frame.alias(step.name)
+            if frame is source:  # No rule changed it, and the caller's own frame gets no mark.
+                frame = frame.select("*")
             object.__setattr__(frame, _UNCHECKED, source)
         self.context[step.name] = frame
 
