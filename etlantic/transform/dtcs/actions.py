@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from etlantic.transform import functions as F
+from etlantic.transform import relations as rel
 from etlantic.transform.column import ColumnExpr, call
 from etlantic.transform.dtcs import names
 from etlantic.transform.dtcs.expressions import Expressions, outside
@@ -149,9 +151,21 @@ class Action:
             entry["as"]: self._function(frame, entry).over(window).alias(entry["as"])
             for entry in given["functions"]
         }
-        return frame.select(
-            list({**{name: frame[name] for name in frame.columns}, **added}.values())
-        )
+        columns = {**{name: frame[name] for name in frame.columns}, **added}
+        result = frame.select(list(columns.values()))
+        return FrameExpr(_named_directly(result._relation), result._fields)
+
+
+def _named_directly(top: rel.Relation) -> rel.Relation:
+    """Fold a renaming of window functions into their window, so that it is written as it was read."""
+    if not (isinstance(top, rel.Project) and isinstance(window := top.input, rel.Windowed)):
+        return top
+    renamed = {name: value for name, value in top.columns.items() if not rel.is_kept((name, value))}
+    if list(top.columns) != [*window.input.schema, *renamed] or not all(
+        value.op == "col" and value.value in window.functions for value in renamed.values()
+    ):
+        return top
+    return replace(window, functions={n: window.functions[v.value] for n, v in renamed.items()})
 
 
 def _bound(given: str | Mapping[str, int]) -> int:

@@ -51,11 +51,22 @@ class Expressions:
                 return F.col(node["target"])
             case "unary":
                 return self._unary(_UNARY[node["op"]], self(node["expr"]))
+            case "binary" if (whole := self._widened(node)) is not None:
+                return call("div", whole, self(node["right"]))
             case "binary":
                 return self._binary(node["op"], self(node["left"]), node["right"])
             case "call":
                 return self._call(node["callee"].removeprefix("dtcs:"), node)
         raise outside(f"a {node['kind']} expression")
+
+    def _widened(self, node: Mapping[str, Any]) -> ColumnExpr | None:
+        """The whole number that a division widens first, as our `/` does by itself."""
+        left = node["left"]
+        if node["op"] != "div" or isinstance(left, str) or left.get("callee") != "dtcs:to_decimal":
+            return None
+        (value,) = map(self, left["args"])
+        type_ = scope.resolve(as_expr(value), self._fields).type
+        return value if type_ in (*INTEGERS, "void") else None
 
     def _unary(self, op: str, operand: ColumnExpr) -> ColumnExpr:
         literal = as_expr(operand)

@@ -12,7 +12,8 @@ import pytest
 from etlantic import Code, DiagnosticError
 from etlantic.testing.portable import Table, assert_same_rows, cases, interpret, run_portable
 from etlantic.testing.portable.comparing import NOW
-from etlantic.transform import Portable, read_transform_plan
+from etlantic.transform import Portable, Window, read_transform_plan
+from etlantic.transform import functions as F
 from etlantic.transform.definition import Shape
 from tests.etlantic.transform import test_examples as examples
 
@@ -31,6 +32,7 @@ CLAIMED = (
     "complex_neg",
     "conversion_parse",
 )
+BY_KEY = Window.partitionBy("k").orderBy(F.col("x").desc())
 local = pytest.mark.only("embedded")
 
 
@@ -61,6 +63,7 @@ def test_each_function_is_registered_and_survives_a_round_trip(family):
     definition = Portable(lambda t: t.select(named), "check", {"t": Shape(table.schema)})
     text = json.dumps(definition.to_transform_plan())
     read = read_transform_plan(text, definition.fingerprint()).definition
+    assert read.fingerprint() == definition.fingerprint()
     before, after = (
         interpret(d.program(), {"t": table.dicts}, now=NOW) for d in (definition, read)
     )
@@ -79,12 +82,30 @@ def test_each_function_is_registered_and_survives_a_round_trip(family):
         "ValidateOrders",
     ],
 )
-def test_a_stored_plan_has_the_same_outputs(name):
+def test_a_stored_plan_is_written_as_it_was_read(name):
     transformation = getattr(examples, name)
     document = transformation.to_transform_plan()
     assert document["planIdentity"] == "dtcs.transform-plan/2" and __file__ not in str(document)
     read = read_transform_plan(document, transformation.portable_fingerprint())
-    assert read.definition.to_transform_plan()["outputs"] == document["outputs"]
+    assert read.definition.to_transform_plan() == document
+
+
+@local
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [F.col("k") / 2, F.col("k") / F.col("k") / F.col("x")],
+        [F.row_number().over(BY_KEY), F.lag("x", 2, 0.0).over(BY_KEY)],
+        [F.avg(F.col("x") * 2).over(BY_KEY.rowsBetween(-1, 1)) / F.col("k")],
+        [F.count("*").over(Window.partitionBy(F.col("k") + 1)), F.rank().over(BY_KEY)],
+        [F.sum("x").over(Window.orderBy("k").rangeBetween(-3, 0)), F.max("x").over(BY_KEY)],
+    ],
+)
+def test_divisions_and_windows_are_written_as_they_were_read(columns):
+    named = [column.alias(f"c{at}") for at, column in enumerate(columns)]
+    shape = Shape({"k": "bigint", "x": "double"})
+    document = Portable(lambda t: t.select(named), "check", {"t": shape}).to_transform_plan()
+    assert read_transform_plan(document).definition.to_transform_plan() == document
 
 
 @local
