@@ -31,3 +31,8 @@ def find_fault(text: str) -> Diagnostic | None:
     reason, step, file, line = found.groups()
     location = SourceLocation(unquote(file), int(line)) if file else None
     return Diagnostic(Code.BAD_VALUE, f"{reason}.", node=unquote(step), location=location)
+
+
+def without_marks(text: str) -> str:
+    """With each mark cut to its reason, for text that must not depend on where the code lies."""
+    return _MARK.sub(r"\1", text)

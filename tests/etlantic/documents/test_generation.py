@@ -17,15 +17,23 @@ from etlantic import (
     Data,
     DiagnosticError,
     Extract,
+    Graph,
     Input,
     Output,
     Pipeline,
+    Source,
+    Step,
     Transformation,
     diff,
     generate,
     load_pipeline,
 )
 from etlantic.cli import main
+from etlantic.sdk import arrow
+from etlantic.testing.portable import assert_same_rows, cases, interpret
+from etlantic.testing.portable.comparing import NOW
+from etlantic.transform import Portable
+from etlantic.transform.definition import Shape
 from tests.etlantic.documents.store import ORDERS, Store, edit, saved
 from tests.etlantic.test_notebook_html import Page
 from tests.support.requirements import require
@@ -129,6 +137,25 @@ def test_the_sql_spells_each_kind_of_value(kind, value, other):
         database.execute("set timezone = 'Asia/Tokyo'")
         database.register("rows", pa.table({"id": [1, 2], "v": [value, other]}))
         assert database.sql(generate(Picked)["sql/pick.sql"]).select("id").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("family", cases.FUNCTIONS)
+def test_the_sql_of_every_function_runs_and_names_no_source_file(family):
+    import duckdb
+    import pyarrow as pa
+
+    table, columns = cases.FUNCTIONS[family]
+    named = [column.alias(name) for name, column in columns.items() if "current" not in name]
+    definition = Portable(lambda t: t.select(named), "check", {"t": Shape(table.schema)})
+    raw = Source(name="raw", asset="raw")
+    step = Step(name="check", portable=definition, inputs={"t": raw.result})
+    sql = generate(Pipeline.from_graph(Graph("all", [raw, step])))["sql/check.sql"]
+    assert ".py" not in sql
+    with duckdb.connect() as database:
+        database.register("t", pa.Table.from_pylist(table.dicts, arrow.to_schema(table.schema)))
+        found = database.sql(sql).to_arrow_table().to_pylist()
+    expected = interpret(definition.program(), {"t": table.dicts}, now=NOW)["result"]
+    assert_same_rows(found, expected, ordered=False)
 
 
 @pytest.fixture
