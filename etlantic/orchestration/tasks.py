@@ -13,7 +13,7 @@ from pathlib import Path
 
 from etlantic import serialization
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity
-from etlantic.graph import Graph, OutputRef, RetryPolicy, Sink, WriteMode, references
+from etlantic.graph import Graph, OutputRef, QualityGate, RetryPolicy, Sink, WriteMode, references
 from etlantic.orchestration.grouping import group, why_whole, writers_of
 from etlantic.orchestration.job import Job
 from etlantic.plan import PipelinePlan, PlannedNode
@@ -48,11 +48,20 @@ class Workflow:
         self.tasks = tuple(self._tasks())
         if faults := list(self._faults()):
             raise DiagnosticError(*faults)
+        self.fingerprint = self._fingerprint()
+
+    def _fingerprint(self) -> str:
+        """Of the plan, less what differs between the machine that compiles and a worker."""
+        plan = self.plan.to_dict()
+        for node in plan["nodes"]:
+            # A native rule may be named as its engine prints it, which differs by version.
+            if isinstance(gate := self.graph[node["name"]], QualityGate) and node["gate"]:
+                node["gate"]["rules"] = [
+                    rule.column if rule.check.op == "native" else rule.name for rule in gate.rules
+                ]
         # Relative paths of a configuration file are absolute here, and a checkout may move.
         project = json.dumps(os.path.join(Path.cwd(), ""))[:-1]
-        self.fingerprint = serialization.fingerprint(
-            json.dumps(self.plan.to_dict(), sort_keys=True).replace(project, '"./')
-        )
+        return serialization.fingerprint(json.dumps(plan, sort_keys=True).replace(project, '"./'))
 
     @property
     def notes(self) -> tuple[Diagnostic, ...]:

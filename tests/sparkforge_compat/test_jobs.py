@@ -125,3 +125,20 @@ def test_a_compiled_job_runs_in_another_process(tmp_path, request):
     assert not list(tmp_path.glob("warehouse/**/_delta_log"))
     python("shop_task.py", "run", "7-1", ".")
     assert len(list(tmp_path.glob("warehouse/**/_delta_log"))) == 2
+
+
+@pytest.mark.only("embedded")
+def test_a_job_fits_a_spark_that_prints_its_rules_another_way(spark, schema, tmp_path, monkeypatch):
+    from pyspark.sql import functions as F
+
+    def workflow(column):
+        builder = PipelineBuilder(spark=spark, schema=schema)
+        builder.with_bronze_rules(name="events", rules={column: [F.col(column).isNotNull()]})
+        job = builder.to_pipeline().to_job("initial", sources(spark, EVENTS), artifacts=tmp_path)
+        return Workflow(job)
+
+    here = workflow("user")
+    monkeypatch.setattr(type(F.col("user")), "__repr__", lambda _: "Column<'(user IS SET)'>")
+    there = workflow("user")
+    assert here.plan.fingerprint != there.plan.fingerprint
+    assert here.fingerprint == there.fingerprint != workflow("other").fingerprint
