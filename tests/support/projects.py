@@ -9,6 +9,7 @@ from unittest.mock import patch
 from etlantic import JsonLinesHistory
 from etlantic.orchestration.receipts import Receipts
 from etlantic.sdk import HistoryQuery
+from tests.support.webhooks import receiver
 
 CONFIGURATION = """
 [profiles.local]
@@ -21,6 +22,29 @@ ledger = "delta://ledger"
 snapshots = "delta://snapshots"
 report = "report.parquet"
 audit = "audit.parquet"
+"""
+
+
+ANNOUNCED = """
+from etlantic import OutboundEvent
+
+class Said(Data):
+    run_id: str
+
+class Shop(Shop):
+    booked = OutboundEvent(Said, on="artifact.materialized", of="ledger", to="ops")
+    done = OutboundEvent(Said, on="run.completed", to="ops")
+    broken = OutboundEvent(Said, on="run.failed", to="ops")
+"""
+TELLING = """
+[profiles.local.outbound_policy]
+allowed_hosts = ["127.0.0.1"]
+allowed_schemes = ["http"]
+allowed_networks = ["127.0.0.1/32"]
+timeout = 120
+
+[profiles.local.webhooks]
+ops.url = "{url}"
 """
 
 
@@ -54,6 +78,17 @@ class Project:
         for log in self.folder.glob("*/_delta_log"):
             found[log.parent.name] = pq.read_table(DeltaTable(log.parent).file_uris())
         return {name: sorted(rows["id"].to_pylist()) for name, rows in found.items()}
+
+    @contextmanager
+    def announcing(self):
+        """The shop sends events to a server on loopback. Gives what lists their names so far."""
+        with receiver() as server:
+            shop = self.folder / "shop.py"
+            shop.write_text(shop.read_text() + ANNOUNCED)
+            (self.folder / "etlantic.toml").write_text(
+                CONFIGURATION + TELLING.format(url=server.url)
+            )
+            yield lambda: [body["event"] for *_, body in server.received]
 
     @contextmanager
     def losing(self, task):

@@ -83,3 +83,9 @@ def test_a_dag_that_is_behind_the_code_writes_nothing(dag, project):
     configuration.write_text(configuration.read_text().replace("audit.parquet", "other.parquet"))
     assert dag.test().state == "failed"
     assert project.tables() == {}
+
+
+def test_events_are_sent_once_though_a_task_fails(heard, dag, project):
+    project.add_order(3, -1)
+    assert dag.test().state == "failed"
+    assert heard() == ["booked", "broken"]

@@ -64,3 +64,8 @@ def test_a_retried_flow_goes_on_from_where_it_failed(flow, project):
     assert flow.with_options(retries=1)().success
     assert (project.calls("priced"), project.calls("reported")) == (1, 2)
     assert project.tables() == everywhere(1, 2)
+
+
+def test_events_are_sent_once(heard, flow):
+    assert flow().success
+    assert heard() == ["booked", "done"]
