@@ -24,9 +24,7 @@ from etlantic.diagnostics import (
 
 def load_target(target: str, kind: type | None = None) -> Any:
     """Import the module, which runs it. With `kind`, the name may be left out if only one fits."""
-    place, colon, name = target.rpartition(":")
-    if not colon or not name.isidentifier():
-        place, name = target, ""
+    place, name = _parts(target)
     names = vars(_imported(place))
     if name in names and (kind is None or _is_a(names[name], kind)):
         return names[name]
@@ -37,6 +35,17 @@ def load_target(target: str, kind: type | None = None) -> Any:
     message = f"{place} has no {what} named '{name}'." if name else f"Name one {what} of {place}."
     hint = did_you_mean(name, fitting) or f"It has {quoted(fitting) or 'none'}."
     raise fault(Code.UNKNOWN_TARGET, message, hint)
+
+
+def find_target(target: str) -> Any:
+    """None if the module has no such name."""
+    place, name = _parts(target)
+    return vars(_imported(place)).get(name)
+
+
+def _parts(target: str) -> tuple[str, str]:
+    place, colon, name = target.rpartition(":")
+    return (place, name) if colon and name.isidentifier() else (target, "")
 
 
 def is_document(target: str) -> bool:

@@ -116,7 +116,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         """Check a frame that each run is given under `name`. Bronze is never written."""
         self._check_new("bronze", name, schema)
         step = BronzeStep(name, self._rules(rules), incremental_col, schema, on_invalid=on_invalid)
-        return self._add_with(step, extras, StepKeywords)
+        return self._add_with(step, extras, StepKeywords, description)
 
     def add_silver_transform(
         self,
@@ -156,6 +156,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             ),
             extras,
             SilverKeywords,
+            description,
         )
 
     def add_gold_transform(
@@ -191,6 +192,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             ),
             extras,
             TableKeywords,
+            description,
         )
 
     add_bronze_step = with_bronze_rules
@@ -212,7 +214,10 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         """Check an existing table and offer it to later steps as a silver."""
         existing = self._existing("silver", name, schema, optional, on_invalid)
         return self._add_with(
-            SilverStep(name, "", self._rules(rules), table_name, **existing), extras, StepKeywords
+            SilverStep(name, "", self._rules(rules), table_name, **existing),
+            extras,
+            StepKeywords,
+            description,
         )
 
     def with_gold_rules(
@@ -230,7 +235,10 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
         """Check an existing table and offer it to later steps in `prior_golds`."""
         existing = self._existing("gold", name, schema, optional, on_invalid)
         return self._add_with(
-            GoldStep(name, self._rules(rules), table_name, **existing), extras, StepKeywords
+            GoldStep(name, self._rules(rules), table_name, **existing),
+            extras,
+            StepKeywords,
+            description,
         )
 
     def with_bronze_sql_source(
@@ -251,6 +259,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             BronzeStep(name, incremental_col=incremental_col, schema=schema, **read),
             extras,
             StepKeywords,
+            description,
         )
 
     def with_silver_sql_source(
@@ -271,7 +280,7 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             "silver", name, sql_source, rules, schema, on_invalid, table_name
         )
         return self._add_with(
-            SilverStep(name, "", optional=optional, **read), extras, TableKeywords
+            SilverStep(name, "", optional=optional, **read), extras, TableKeywords, description
         )
 
     def with_gold_sql_source(
@@ -289,7 +298,9 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
     ) -> Self:
         """Write what each run reads from a database. If `optional`, a failed read only warns."""
         read = self._from_database("gold", name, sql_source, rules, schema, on_invalid, table_name)
-        return self._add_with(GoldStep(name, optional=optional, **read), extras, TableKeywords)
+        return self._add_with(
+            GoldStep(name, optional=optional, **read), extras, TableKeywords, description
+        )
 
     def to_pipeline(self) -> PipelineRunner:
         """Raises `ValueError` for anything that `validate_pipeline` lists, or an absent table."""
@@ -316,8 +327,11 @@ class PipelineBuilder(MedallionBuilder, RuleHelpers):
             options=self.options,
         )
 
-    def _add_with(self, step: AnyStep, given: Mapping[str, Any], allowed: type) -> Self:
-        return self._add(replace(step, extras=Extras.of(given, allowed).under(self.extras)))
+    def _add_with(
+        self, step: AnyStep, given: Mapping[str, Any], allowed: type, description: str | None
+    ) -> Self:
+        extras = Extras.of(given, allowed, description).under(self.extras)
+        return self._add(replace(step, extras=extras))
 
     def _rules(self, rules: ColumnRules) -> ColumnRules:
         columns = to_columns(rules, self.functions)

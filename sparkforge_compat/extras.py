@@ -42,9 +42,15 @@ class Extras:
     table_properties: Mapping[str, object] = field(default_factory=dict)
     allow_new_columns: bool | None = None
     overlap: str | timedelta | float | None = None
+    description: str | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], allowed: type = SilverKeywords) -> Extras:
+    def of(
+        cls,
+        given: Mapping[str, Any],
+        allowed: type = SilverKeywords,
+        description: str | None = None,
+    ) -> Extras:
         """From a builder method's keywords, which are those of `allowed`."""
         known = allowed.__annotations__
         if unknown := sorted(given.keys() - known.keys()):
@@ -56,6 +62,7 @@ class Extras:
             table_properties=_properties(given.get("table_properties")),
             allow_new_columns=given.get("allow_new_columns"),
             overlap=given.get("overlap"),
+            description=description,
         )
 
     def under(self, builder: Extras) -> Extras:

@@ -114,6 +114,7 @@ class Lowering:
 
     def _nodes(self, step: AnyStep) -> Iterator[Node]:
         common: dict[str, Any] = {
+            "description": step.extras.description,
             "location": step.location,
             "tags": frozenset({step.step_type.value, *step.extras.tags}),
             "retry": step.extras.retry,
@@ -146,7 +147,7 @@ class Lowering:
                 on_demand=on_demand,
                 **common,
             )
-        common["part_of"] = step.name
+        common |= {"part_of": step.name, "description": None}
         yield self._gate(step, common)
         if not isinstance(step, BronzeStep) and writes(step):
             yield self._sink(step, common)

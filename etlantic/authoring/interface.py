@@ -60,6 +60,7 @@ class Interface:
     parameters: dict[str, DeclaredParameter] = field(default_factory=dict)
     resources: list[str] = field(default_factory=list)
     faults: list[Diagnostic] = field(default_factory=list)
+    description: str | None = None
 
     @property
     def keywords(self) -> list[str]:
@@ -74,7 +75,7 @@ class Interface:
 
 
 def read_interface(cls: type, reserved: set[str], location: SourceLocation | None) -> Interface:
-    interface = Interface(cls.__name__, location)
+    interface = Interface(cls.__name__, location, description=cls.__doc__)
     for name, owner in annotated_names(cls).items():
         try:
             if name in reserved:

@@ -18,7 +18,7 @@ from etlantic.diagnostics import Code, did_you_mean, fault, quoted
 from etlantic.graph import Graph, QualityGate, Step
 from etlantic.plan import MaterializationPolicy, RunIntent, RunRequest, RunSelection
 from etlantic.sdk import Profile
-from etlantic.targets import is_document, load_target
+from etlantic.targets import find_target, is_document, load_target
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -107,6 +107,13 @@ def pipeline_at(target: str) -> Any:
 def described_by(target: str) -> Any:
     """A pipeline, or any other front end's object that has a graph."""
     return load_target(target) if ":" in target and not is_document(target) else pipeline_at(target)
+
+
+def front_end_graph(target: str) -> Graph | None:
+    """None for a `Pipeline`, and for anything that is no pipeline of any kind."""
+    found = None if is_document(target) else find_target(target)
+    graph = None if isinstance(found, type | Pipeline) else getattr(found, "graph", None)
+    return graph if isinstance(graph, Graph) else None
 
 
 def job_of(flags: Mapping[str, Any]) -> Job:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from etlantic import serialization
-from etlantic.cli.options import job_of, run_options
+from etlantic import ValidationReport, serialization
+from etlantic.api import Pipeline
+from etlantic.cli.options import front_end_graph, job_of, run_options
 from etlantic.cli.output import FAILED, WRONG_USE, Output, report_data
 from etlantic.cli.progress import progress
 from etlantic.cli.sarif import sarif
@@ -19,6 +20,7 @@ from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, Severity
 from etlantic.io_policy import SafeIoPolicy
 from etlantic.results import PipelineRunResult, RunInterrupted
 from etlantic.results.summary import HEADINGS, headline, row_of
+from etlantic.sdk import Profile
 
 
 @click.command()
@@ -34,19 +36,29 @@ def validate(as_json: bool, sarif_file: Path | None, **flags: Any) -> None:
     output = Output(as_json)
     with output.ending_with(WRONG_USE):
         try:
-            job = job_of(flags)
+            report, profile = _validated(flags)
         except DiagnosticError as error:
             _write_sarif(sarif_file, error.diagnostics, SafeIoPolicy())
             raise
-        report = job.pipeline.validate(job.profile, job.request)
-        _write_sarif(sarif_file, report.diagnostics, job.profile.io_policy)
+        _write_sarif(
+            sarif_file, report.diagnostics, profile.io_policy if profile else SafeIoPolicy()
+        )
     if as_json:
         output.json(report_data(report.diagnostics))
     else:
         output.diagnostics(report.diagnostics)
         verdict = "is valid" if report.valid else f"has {len(report.errors)} error(s)"
-        output.text(f"{flags['target']} {verdict} for profile '{job.profile.name}'.")
+        where = f"for profile '{profile.name}'" if profile else "as a graph; no profile applies"
+        output.text(f"{flags['target']} {verdict} {where}.")
     raise SystemExit(0 if report.valid else FAILED)
+
+
+def _validated(flags: Mapping[str, Any]) -> tuple[ValidationReport, Profile | None]:
+    """Another front end makes its own profile, so only its graph is checked."""
+    if graph := front_end_graph(flags["target"]):
+        return Pipeline.from_graph(graph).validate(), None
+    job = job_of(flags)
+    return job.pipeline.validate(job.profile, job.request), job.profile
 
 
 @click.command()

@@ -65,7 +65,9 @@ def outline_of(pipeline: Any) -> Outline:
 def _open(step: Step) -> Interface:
     parameters = {name: DeclaredParameter(name, Any) for name in step.parameters}
     ports = dict.fromkeys(step.inputs), dict.fromkeys(step.outputs)
-    return Interface(step.name, None, *ports, parameters, list(step.resources))
+    return Interface(
+        step.name, None, *ports, parameters, list(step.resources), description=step.description
+    )
 
 
 class Ids:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from etlantic import serialization
 from etlantic.diagnostics import redact
 from etlantic.documents.outline import Outline
 from etlantic.documents.writing import Writer
-from etlantic.graph import Contract, Sink, Source, Step
+from etlantic.graph import Contract, QualityGate, Sink, Source, Step
 
 OPEN = "(open)"
 
@@ -23,6 +23,12 @@ class Table:
     rows: Sequence[Sequence[str]]
     description: str | None = None
 
+    def trimmed(self) -> Table:
+        """Without its last column, if that is empty."""
+        if any(row[-1] for row in self.rows):
+            return self
+        return replace(self, headings=self.headings[:-1], rows=[row[:-1] for row in self.rows])
+
 
 def interface_tables(outline: Outline, writer: Writer) -> list[Table]:
     def named(contract: Contract | None) -> str:
@@ -32,12 +38,13 @@ def interface_tables(outline: Outline, writer: Writer) -> list[Table]:
     for name, node in outline.nodes.items():
         if isinstance(node, Source):
             reading = node.incremental.kind if node.incremental else "whole"
-            inputs.append(
-                (name, redact(node.asset), named(outline.port(name, "result").contract), reading)
-            )
+            contract = named(outline.port(name, "result").contract)
+            inputs.append((name, redact(node.asset), contract, reading, node.description or ""))
         elif isinstance(node, Sink):
-            writing = node.write.mode if node.write else "by the run's intent"
-            outputs.append((name, redact(node.asset), named(outline.published.get(name)), writing))
+            contract = named(outline.published.get(name))
+            outputs.append(
+                (name, redact(node.asset), contract, _writing(node), _kept(outline, node))
+            )
         elif isinstance(node, Step):
             described = serialization.describe(node.parameters).items()
             parameters += [
@@ -48,12 +55,24 @@ def interface_tables(outline: Outline, writer: Writer) -> list[Table]:
         for event in outline.graph.outbound
     ]
     tables = [
-        Table("Inputs", ["Name", "Asset", "Contract", "Read"], inputs),
-        Table("Outputs", ["Name", "Asset", "Contract", "Write"], outputs),
+        Table("Inputs", ["Name", "Asset", "Contract", "Read", "Description"], inputs),
+        Table("Outputs", ["Name", "Asset", "Contract", "Write", "Columns"], outputs),
         Table("Outbound events", ["Name", "Sent on", "About", "Payload", "To"], events),
         Table("Parameters", ["Step", "Name", "Value"], parameters),
     ]
-    return [table for table in tables if table.rows]
+    return [table.trimmed() for table in tables if table.rows]
+
+
+def _writing(sink: Sink) -> str:
+    how = str(sink.write).removesuffix(" into") if sink.write else "by the run's intent"
+    field = sink.increment and sink.increment.strategy.field
+    return f"{how}; new rows by {field}" if field else how
+
+
+def _kept(outline: Outline, sink: Sink) -> str:
+    """Where there is no contract, a gate may still fix the columns."""
+    gate = outline.nodes.get(sink.input.node)
+    return ", ".join(gate.columns) if isinstance(gate, QualityGate) and gate.only_columns else ""
 
 
 def contract_tables(writer: Writer) -> Iterator[Table]:
@@ -65,7 +84,9 @@ def contract_tables(writer: Writer) -> Iterator[Table]:
             rows.append(
                 (column.name, column.type or "any", "; ".join(rules), column.description or "")
             )
-        yield Table(id_, ["Column", "Type", "Rules", "Description"], rows, contract.description)
+        yield Table(
+            id_, ["Column", "Type", "Rules", "Description"], rows, contract.description
+        ).trimmed()
 
 
 def limits_table(writer: Writer) -> Table:

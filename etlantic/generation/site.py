@@ -67,7 +67,7 @@ def _steps(
         elif step.portable:
             logic.append("portable")
         yield (
-            step.name,
+            lines(filter(None, [step.name, outline.interfaces[step.name].description])),
             lines(f"{port} ← {ref}" for port, ref in inputs_of(step).items()),
             lines(f"{port}: {writer.contract_id(one) if one else OPEN}" for port, one in outputs),
             lines(logic),

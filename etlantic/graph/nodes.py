@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Node:
     name: str
+    description: str | None = None
+    """For generated documents."""
     tags: frozenset[str] = frozenset()
     engine: str | None = None
     """By default the profile's for a source or step, and its input's for any other node."""

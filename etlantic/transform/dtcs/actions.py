@@ -157,7 +157,7 @@ class Action:
 
 
 def _named_directly(top: rel.Relation) -> rel.Relation:
-    """Fold a renaming of window functions into their window, so that it is written as it was read."""
+    """Fold a renaming of window functions into their window, to write it as it was read."""
     if not (isinstance(top, rel.Project) and isinstance(window := top.input, rel.Windowed)):
         return top
     renamed = {name: value for name, value in top.columns.items() if not rel.is_kept((name, value))}

@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -207,7 +208,7 @@ def test_validate_writes_sarif():
 
 
 @pytest.mark.only("embedded")
-def test_a_facade_pipeline_is_described_and_says_what_is_left_out(spark):
+def test_a_facade_pipeline_is_described_and_says_what_is_left_out(spark, monkeypatch):
     from sparkforge_compat import PipelineBuilder
 
     def built(table):
@@ -220,6 +221,7 @@ def test_a_facade_pipeline_is_described_and_says_what_is_left_out(spark):
             transform=lambda spark, events, silvers: events,
             rules=rules,
             table_name=table,
+            description="Events <with> a user",
         )
         builder.add_gold_transform(
             name="users",
@@ -235,7 +237,12 @@ def test_a_facade_pipeline_is_described_and_says_what_is_left_out(spark):
         assert all(
             each in " ".join(files[name].split()) for each in ("schema is open", "logic is code")
         )
+    assert "Events <with> a user" in Page(files["index.html"]).text
+    assert "| shop.users | (open) | by the run's intent | user |" in files["interface.md"]
     assert "writes shop.clean" in files["graph.mmd"]
     assert [change.breaking for change in diff(saved(built("clean")), built("tidy"))] == [True]
     with pytest.raises(DiagnosticError, match="only describes"):
         load_pipeline("out")
+    monkeypatch.setitem(sys.modules, "built", SimpleNamespace(pipeline=built("clean")))
+    assert "is valid" in etlantic("validate", "built:pipeline", "--sarif", "out.sarif")
+    assert json.loads(Path("out.sarif").read_text())["runs"][0]["results"] == []
