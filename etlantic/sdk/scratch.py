@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Self
 
 _TEMPORARY = "etlantic-scratch-"
+_CLAIM = "etlantic-claim-"
 _ID = "[0-9a-f]" * 32
 _SETTLED = 3600
 """The seconds after which a lock without a folder is not that of a folder about to be made."""
@@ -57,6 +58,12 @@ class Scratch:
     @classmethod
     def abandoned_claims(cls, place: str) -> Iterator[Self]:
         return cls.abandoned(*_claims(place))
+
+    @staticmethod
+    def prefixes() -> list[str]:
+        """How the real paths of all claims and temporary folders begin."""
+        root = os.path.realpath(tempfile.gettempdir())
+        return [os.path.join(root, prefix) for prefix in (_TEMPORARY, _CLAIM)]
 
     @property
     def id(self) -> str:
@@ -109,7 +116,7 @@ class Scratch:
 
 def _claims(place: str) -> tuple[Path, str]:
     digest = hashlib.sha256(place.encode()).hexdigest()[:12]
-    return Path(tempfile.gettempdir()), f"etlantic-claim-{digest}-"
+    return Path(tempfile.gettempdir()), f"{_CLAIM}{digest}-"
 
 
 def _is_left(path: Path) -> bool:

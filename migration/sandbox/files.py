@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from etlantic.sdk import Scratch
 from migration.sandbox.patching import callers, module_of
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class FileGuard:
         self._box = sandbox
         self._scratch = scratch.resolve()
         self._copies: dict[str, Path] = {}
-        self._allowed = [os.path.join(self._scratch, "")]
+        self._allowed = [os.path.join(self._scratch, ""), *Scratch.prefixes()]
         if embedded := vars(sandbox.spark).get("delta_catalog"):
             root = embedded.warehouse.root
             self._allowed += [

@@ -1,7 +1,10 @@
 """`plan` and `parity` must leave every real table and file as it was."""
 
+import builtins
+
 import pytest
 
+from etlantic.sdk import Scratch
 from migration import plan
 from migration.trials.bench import OURS, Bench
 from tests.migration.commands import write
@@ -130,6 +133,16 @@ def test_temporary_files_are_the_scripts_to_use(attempt):
             spark.range(2).write.parquet(folder + "/rows")
             assert spark.read.parquet(folder + "/rows").count() == 2
         """)
+    assert (trial.error, trial.refusal, trial.own_writes) == (None, None, [])
+
+
+def test_a_run_may_stage_its_rows_and_use_scratch_folders(attempt, real, monkeypatch):
+    def use_scratch():
+        with Scratch.temporary() as folder, Scratch.claim("anywhere"):
+            (folder / "rows").write_text("1")
+
+    monkeypatch.setattr(builtins, "use_scratch", use_scratch, raising=False)
+    trial = attempt(pipeline_source(real, source="spark.range(1, 9).limit(5)"), "use_scratch()\n")
     assert (trial.error, trial.refusal, trial.own_writes) == (None, None, [])
 
 
