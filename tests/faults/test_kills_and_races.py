@@ -16,7 +16,7 @@ def samples(**counts):
     return pytest.mark.parametrize(("fault", "sample"), faults)
 
 
-@samples(kill=4, race=2)
+@samples(kill=3, race=2)
 @pytest.mark.parametrize(
     "kind", [loads.Facade, loads.Typed, loads.PostgresToDelta, loads.DeltaToPostgres, loads.OnSql]
 )

@@ -131,7 +131,7 @@ def test_a_connection_lost_at_any_point(new_trial, kind):
             load = replace(trial.load, url=replace(trial.load.db, port=relay.port).url)
             with trial.new_worker(load) as worker:
                 for failures in range(1000):
-                    pieces = failures * 17 + trial.random.randrange(17)
+                    pieces = failures * 23 + trial.random.randrange(23)
                     relay.cut_after(pieces, lasting=trial.random.random() < 0.5)
                     if not (outcome := worker.run(trial.step)).errors:
                         return failures
