@@ -110,7 +110,7 @@ class FileGuard:
         elif event in _OUTSIDE:
             if not _is_a_read_of_sparks():
                 self._box.refuse(_OUTSIDE[event])
-        elif event != "open" or args[2] & _WRITING:
+        elif event != "open" or _opens_for_writing(args[2]):
             # Within a tree whose root was checked, rmtree names each file from its folder.
             within_tree = sys._getframe(2).f_code.co_name.startswith("_rmtree")
             for path in () if within_tree else args[: _CHANGES.get(event, 1)]:
@@ -143,6 +143,12 @@ class FileGuard:
         """A file written into a folder that was never made is redirected all the same."""
         if self.is_scratch(path) or threading.get_ident() in self._bystanders:
             original(path, *rest, **more)
+
+
+def _opens_for_writing(flags: int) -> bool:
+    """A file without a name, such as filelock tries its locks on, changes no folder."""
+    nameless = getattr(os, "O_TMPFILE", None)
+    return bool(flags & _WRITING) and not (nameless and flags & nameless == nameless)
 
 
 def _is_a_read_of_sparks() -> bool:

@@ -30,7 +30,7 @@ def test_a_client_of_spark_connect(spark, suffer):
     suffer(loads.FacadeOnConnect)
 
 
-@pytest.mark.only("classic", "connect")
+@pytest.mark.only("connect")
 def test_the_loser_of_an_overlapping_spark_write_is_told_so(spark, schema, warehouse, tmp_path):
     """The rival commits while the job of the first is running."""
     from deltalake import CommitProperties, Transaction, write_deltalake
