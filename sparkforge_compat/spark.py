@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from delta_plugin import TableName, catalog_of
@@ -64,7 +68,8 @@ def check_syntax(spark: Any, texts: Sequence[str]) -> None:
             if shape.left_open > _FEW_BRACKETS:
                 raise ParseException(f"Syntax error in the {rule}: a bracket is never closed")
         try:
-            spark.range(0).selectExpr(text).schema  # noqa: B018 - asks the server to parse it
+            with _unlogged():
+                spark.range(0).selectExpr(text).schema  # noqa: B018 - asks the server to parse it
         except IllegalArgumentException as error:  # Sail's word for a syntax error.
             where = str(error).partition(" expected ")[0]
             raise ParseException(f"Syntax error in the rule {text!r}: {where}") from None
@@ -72,6 +77,25 @@ def check_syntax(spark: Any, texts: Sequence[str]) -> None:
             raise
         except (AnalysisException, UnsupportedOperationException):
             continue  # It parsed. Its columns are checked against the step's own frame.
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """PySpark 4 logs each analysis error as it makes it, even one that is expected."""
+    if find_spec("pyspark.logger") is None:
+        yield
+        return
+    logger = import_module("pyspark.logger").PySparkLogger.getLogger("SQLQueryContextLogger")
+    asking = threading.get_ident()
+
+    def of_others(record: logging.LogRecord) -> bool:
+        return record.thread != asking
+
+    logger.addFilter(of_others)
+    try:
+        yield
+    finally:
+        logger.removeFilter(of_others)
 
 
 def schema_exists(spark: Any, schema: str) -> bool:

@@ -1,6 +1,7 @@
 """Every form of rule, and the columns that rules choose."""
 
 from functools import partial
+from logging.handlers import BufferingHandler
 
 import pytest
 from pipeline_builder.errors import ValidationError
@@ -61,6 +62,17 @@ def test_every_form_of_rule(spark, schema):
     sources = dict.fromkeys(builder.bronze_steps, frame(spark, VALUES, "v int"))
     results = ok(builder.to_pipeline().run_validation_only(sources)).bronze_results.values()
     assert [result["rows_processed"] for result in results] == [kept for _, kept in forms]
+
+
+@pytest.mark.only("connect")
+def test_checking_good_sql_logs_no_error(spark, request):
+    from pyspark.logger import PySparkLogger
+
+    logger, heard = PySparkLogger.getLogger("SQLQueryContextLogger"), BufferingHandler(9)
+    logger.addHandler(heard)
+    request.addfinalizer(partial(logger.removeHandler, heard))
+    builder_for(spark, "unused").with_bronze_rules(name="raw", rules={"kind": ["kind > 0"]})
+    assert heard.buffer == []
 
 
 def test_bad_sql_raises_when_the_step_is_added(spark):
