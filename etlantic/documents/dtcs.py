@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from etlantic import serialization
 from etlantic.authoring import Transformation
 from etlantic.authoring.interface import REQUIRED, DeclaredParameter, Interface
-from etlantic.diagnostics import Code, DiagnosticError, needs_extra
+from etlantic.diagnostics import Code, DiagnosticError, SourceLocation, needs_extra
 from etlantic.documents import values
 from etlantic.documents.odcs_reader import by_name
 from etlantic.documents.odcs_writer import VERSION, Document, present
@@ -115,7 +116,15 @@ def transformation_of(
     made: type[Transformation] = type(interface.name, (Transformation,), {})
     made._interface = interface
     if plan := document["etlantic:plan"]:
-        made.portable(_definition(plan, document["etlantic:definition"].optional(str, "plan.run")))
+        with _placed_at(plan):
+            stored = read_transform_plan(plan.required(dict)).definition
+        name = document["etlantic:definition"].optional(str, "plan.run")
+        function = _definition(stored.function, plan, name)
+        made._definition = (
+            function,
+            SourceLocation(plan.file.name, 1),
+            stored.accepts_nondeterminism,
+        )
     return made
 
 
@@ -150,17 +159,22 @@ def value_of(parameter: DeclaredParameter, part: Part) -> object:
         raise part.error(f"is wrong: {error}") from error
 
 
-def _definition(plan: Part, name: str) -> Callable[..., Any]:
-    """The stored plan, under the name of the function that first built it."""
+@contextmanager
+def _placed_at(plan: Part) -> Iterator[None]:
     try:
-        build = read_transform_plan(plan.required(dict)).definition.function
+        yield
     except DiagnosticError as error:
         first = error.diagnostics[0]
         what = f"is refused: {first.message.rstrip('.')}"
         raise DiagnosticError(plan.finding(first.code, what, first.hint)) from error
 
+
+def _definition(build: Callable[..., Any], plan: Part, name: str) -> Callable[..., Any]:
+    """The stored plan, under the name of the function that first built it."""
+
     def definition(**arguments: Any) -> Any:
-        return build(**arguments)
+        with _placed_at(plan):
+            return build(**arguments)
 
     definition.__module__, _, definition.__qualname__ = name.rpartition(".")
     return definition

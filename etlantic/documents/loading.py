@@ -149,7 +149,8 @@ class _Loader:
 
     def _member(self, id_: str) -> object:
         part, sources = self._parts[id_], self._sources[id_]
-        if not isinstance(timeout := part["etlantic:timeout"].value, int | float | None):
+        timeout = part["etlantic:timeout"].value
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise part["etlantic:timeout"].error("must be a number of seconds")
         common: dict[str, Any] = {
             "tags": frozenset(tag.text for tag in part["etlantic:tags"]),

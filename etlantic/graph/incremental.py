@@ -33,6 +33,12 @@ class IncrementalStrategy:
     descending: bool = False
     keys: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.kind in (StrategyKind.WATERMARK, StrategyKind.CURSOR) and self.field is None:
+            raise fault(Code.INVALID_ARGUMENT, f"A {self.kind} needs a field.")
+        if self.kind is StrategyKind.SNAPSHOT_DIFF and not self.keys:
+            raise fault(Code.INVALID_ARGUMENT, "A snapshot diff needs at least one key column.")
+
     @classmethod
     def watermark(
         cls,

@@ -26,6 +26,10 @@ class WriteIntent:
     order_by: str | None = None
     delete_when: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.mode is WriteMode.MERGE and not self.keys:
+            raise fault(Code.INVALID_ARGUMENT, "A merge needs at least one key column.")
+
     @classmethod
     def append(cls, *, evolve: bool = False) -> WriteIntent:
         return cls(WriteMode.APPEND, evolve)
@@ -50,8 +54,6 @@ class WriteIntent:
         boolean column `delete_when` is true deletes its key; that column is not stored.
         """
         names = (keys,) if isinstance(keys, str) else tuple(keys)
-        if not names:
-            raise fault(Code.INVALID_ARGUMENT, "A merge needs at least one key column.")
         return cls(WriteMode.MERGE, evolve, names, order_by, delete_when)
 
     @classmethod

@@ -260,10 +260,39 @@ def test_only_the_part_of_a_setting_that_changed_is_named(old, new, says):
     assert [each.what for each in diff(Store, "out")] == says
 
 
-def test_a_retry_policy_in_a_document_is_checked_as_one_in_code_is():
-    edit(saved(Store) / "pipeline.dpcs.yaml", "[transient]", "[transiant]")
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("[transient]", "[transiant]", "retry_on takes only"),
+        ("mode: replace", "mode: merge", "at least one key"),
+        ("purpose: source", "etlantic:incremental: {kind: cursor}", "needs a field"),
+        ("purpose: source", "etlantic:timeout: -1", "number of seconds"),
+    ],
+)
+def test_a_setting_in_a_document_is_checked_as_one_in_code_is(old, new, says):
+    edit(saved(Store) / "pipeline.dpcs.yaml", old, new)
     found = refusal(load_pipeline, "out")
-    assert (found.code, "retry_on takes only" in found.message) == (Code.BAD_DOCUMENT, True)
+    assert (found.code, says in found.message) == (Code.BAD_DOCUMENT, True), found
+
+
+def test_a_plan_that_no_longer_fits_its_contract_is_reported_in_its_document():
+    edit(saved(Store) / "data/Order.odcs.yaml", "name: price", "name: cost")
+    (found,) = load_pipeline("out").validate("local").errors
+    assert (found.code, Path(found.location.file).name) == (Code.UNKNOWN_COLUMN, "Total.dtcs.yaml")
+
+
+def test_accepted_nondeterminism_survives_the_documents():
+    class Sample(Transformation):
+        orders: Input[Order]
+        result: Output[Order]
+
+    Sample.portable(nondeterministic=True)(lambda orders: orders.limit(1))
+
+    class Sampled(Pipeline):
+        raw = Extract[Order](asset="orders.csv")
+        some = Sample.step(orders=raw.result)
+
+    assert load_pipeline(saved(Sampled)).plan("testing") == Sampled.plan("testing")
 
 
 def test_documents_are_compared_with_code():
