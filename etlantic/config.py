@@ -24,6 +24,7 @@ from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
 from etlantic.io_policy import Place, SafeIoPolicy
 from etlantic.plugins import OUR_DISTRIBUTION
 from etlantic.sdk import Profile
+from etlantic.sdk.assets import scheme_of
 from etlantic.targets import load_target
 
 FILE_NAME = "etlantic.toml"
@@ -60,6 +61,7 @@ _SETTINGS: Mapping[str, type | tuple[type, ...]] = {
     "webhooks": dict,
 }
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def find_config() -> Path | None:
@@ -160,7 +162,7 @@ class _Section:
             hint = did_you_mean(key, _SETTINGS) or f"There are {quoted(_SETTINGS)}."
             raise self._fault(f"has the unknown setting '{key}'", hint)
         if not isinstance(value, _SETTINGS[key]):
-            raise self._fault(f"cannot take a {type(value).__name__} for '{key}'")
+            raise self._fault(f"cannot take a value of type {type(value).__name__} for '{key}'")
 
     def _template(self, name: str) -> Callable[..., Profile]:
         if name in _TEMPLATES:
@@ -199,7 +201,12 @@ class _Section:
         """A relative path starts at the configuration file, wherever the command is run."""
         if not isinstance(place, str):
             raise self._fault(f"has a {type(place).__name__} where a path or URL belongs")
-        return place if "://" in place else str(self._path.parent / os.path.expanduser(place))
+        if "://" in place or scheme_of(place):
+            return place
+        if _CONTROL.search(place):  # "data\new.csv" holds a line break.
+            hint = "A backslash in double quotes is an escape. Write / in its place."
+            raise self._fault(f"has a control character in the path {place!r}", hint)
+        return str(self._path.parent / os.path.expanduser(place))
 
     def _expand(self, value: Any) -> Any:
         if isinstance(value, dict):

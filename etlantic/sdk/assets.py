@@ -15,6 +15,14 @@ Asset: TypeAlias = Storage | str | os.PathLike[str]
 _SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?", re.IGNORECASE)
 
 
+def scheme_of(text: str) -> str | None:
+    """That of a URL, or of a name such as `table:shop.orders`. A path has none."""
+    found = _SCHEME.match(text)
+    if found and (found[2] or found[1].lower() in plugin_names("storage")):
+        return found[1].lower()
+    return None
+
+
 def resolve_asset(value: Asset, trust: PluginTrust = ANY_INSTALLED) -> Storage:
     """The storage that `value` names. Nothing is opened.
 
@@ -30,10 +38,10 @@ def resolve_asset(value: Asset, trust: PluginTrust = ANY_INSTALLED) -> Storage:
             "Give a path, a URL or a storage object, such as Memory(rows).",
         )
     text, known = os.fspath(value), plugin_names("storage")
-    scheme = _SCHEME.match(text) if isinstance(value, str) else None
+    scheme = scheme_of(text) if isinstance(value, str) else None
     suffix = os.path.splitext(text)[1].lower()
-    if scheme and (scheme[2] or scheme[1].lower() in known):
-        name = scheme[1].lower()
+    if scheme:
+        name = scheme
     elif suffix in known:
         name = suffix
     else:

@@ -24,6 +24,12 @@ def test_paths_start_at_the_file_and_variables_are_filled(configure, tmp_path, m
     assert profile.retry is not None
 
 
+@pytest.mark.parametrize("asset", ["table:shop.orders", "delta://lake/orders", "s3://lake/orders"])
+def test_only_a_path_starts_at_the_file(configure, asset):
+    configure(f'[profiles.local]\nassets = {{orders = "{asset}"}}')
+    assert load_profile("local").assets["orders"] == asset
+
+
 def test_a_profile_may_extend_one_written_in_python(configure, tmp_path):
     source = "from etlantic import Profile\nbase = Profile(engine='fake', assets={'a': 'a.csv'})"
     (tmp_path / "base_profiles.py").write_text(source)
@@ -41,6 +47,7 @@ def test_a_profile_may_extend_one_written_in_python(configure, tmp_path):
         ("[profile.nightly]", Code.BAD_CONFIGURATION, "'profile' outside"),
         ("[profiles.nightly]\nconcurrency = '4'", Code.BAD_CONFIGURATION, "'concurrency'"),
         ("[profiles.nightly]\nassets = {a = 1}", Code.BAD_CONFIGURATION, "path or URL"),
+        ('[profiles.nightly]\nassets = {a = "out\\new.csv"}', Code.BAD_CONFIGURATION, "backslash"),
         ("[profiles.nightly]\nretry = {tries = 1}", Code.BAD_CONFIGURATION, "tries"),
         ("[profiles.nightly]\ntemplate = 'prod'", Code.BAD_CONFIGURATION, "'prod'"),
         ("[profiles.nightly]\nhistory = '${NOT_SET_}'", Code.BAD_CONFIGURATION, "NOT_SET_"),
