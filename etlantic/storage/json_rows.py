@@ -16,7 +16,13 @@ from etlantic.schema import INTEGERS
 from etlantic.sdk import Schema, arrow
 from etlantic.storage import blocks
 from etlantic.storage.reading import Reading
-from etlantic.storage.rows import column, require_columns, respelled, without_empty_rows
+from etlantic.storage.rows import (
+    column,
+    require_columns,
+    require_one_spelling,
+    respelled,
+    without_empty_rows,
+)
 from etlantic.storage.values import Place
 
 _SAMPLE_BYTES = 2**15
@@ -83,6 +89,7 @@ class JsonRows:
             return
         keys = list(self._names | {key: None for row in rows for key in row})
         limits.COLUMNS.check(len(keys), self._label)
+        require_one_spelling(rows, keys, self._names, self._schema, self._label)
         self._names = dict(zip(keys, respelled(keys, self._schema, self._label), strict=True))
         columns = {
             name: self._column(key, [row.get(key) for row in rows])

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlantic.diagnostics import DiagnosticError
 from etlantic.sdk import Code, Schema, arrow, did_you_mean, fault, quoted
 from etlantic.storage.reading import Reading
 from etlantic.storage.values import Place
@@ -34,10 +35,34 @@ def respelled(found: Sequence[str], schema: Schema | None, label: str) -> list[s
     for wanted in schema or ():
         near = [] if wanted in present else others.pop(folded(wanted), [])
         if len(near) > 1:
-            message = f"In {label}, each of {quoted(near)} could be the column '{wanted}'."
-            raise fault(Code.UNREADABLE_FILE, message, "Rename all but one.")
+            raise _ambiguity(near, wanted, label)
         renamed |= dict.fromkeys(near, wanted)
     return [renamed.get(name, name) for name in found]
+
+
+def require_one_spelling(
+    rows: Sequence[Mapping[str, Any]],
+    keys: Collection[str],
+    earlier: Collection[str],
+    schema: Schema,
+    label: str,
+) -> None:
+    """Refuse `amount` in some rows and `Amount` in others, which would be read as nulls.
+
+    Keys that share a row are two columns. Pairs among the `earlier` keys have been judged.
+    """
+    exact = {folded(name): name for name in schema if name in keys}
+    for key in keys:
+        wanted = None if key in schema else exact.get(folded(key))
+        if wanted is None or (key in earlier and wanted in earlier):
+            continue
+        if not any(key in row and wanted in row for row in rows):
+            raise _ambiguity([wanted, key], wanted, label)
+
+
+def _ambiguity(names: Sequence[str], wanted: str, label: str) -> DiagnosticError:
+    message = f"In {label}, each of {quoted(names)} could be the column '{wanted}'."
+    return fault(Code.UNREADABLE_FILE, message, "Rename all but one.")
 
 
 def without_empty_rows(cells: pa.Table) -> pa.Table:
@@ -80,6 +105,7 @@ def conform(table: pa.Table, schema: Schema | None, label: str) -> pa.Table:
 
 def _from_rows(rows: Sequence[Mapping[str, Any]], schema: Schema, label: str) -> pa.Table:
     keys = list(dict.fromkeys(key for row in rows for key in row)) if rows else list(schema)
+    require_one_spelling(rows, keys, (), schema, label)
     names = respelled(keys, schema, label)
     require_columns(names, schema, label)
     columns = {}

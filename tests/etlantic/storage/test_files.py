@@ -105,6 +105,19 @@ def test_with_no_schema_only_evident_types_are_inferred(tmp_path):
         read(tmp_path, "Orders\na,b\n1,2\n", None)
 
 
+@pytest.mark.parametrize("above", [1, 20_000])
+@pytest.mark.parametrize("keys", [("amount", "Amount"), ("Amount", "amount")])
+def test_a_key_spelled_in_two_ways_is_not_read_as_null(tmp_path, keys, above):
+    text = f'{{"{keys[0]}": 1}}\n' * above + f'{{"{keys[1]}": 2}}\n'
+    with pytest.raises(DiagnosticError, match=r"PMDATA903.*'Amount' could be the column 'amount'"):
+        read(tmp_path, text, {"amount": "bigint"}, JsonLines)
+
+
+def test_like_keys_that_share_a_row_are_two_columns(tmp_path):
+    rows = read(tmp_path, '[{"_id": "a"}, {"_id": "b", "id": 2}]', {"id": "bigint"}, Json)
+    assert rows == [{"_id": "a", "id": None}, {"_id": "b", "id": 2}]
+
+
 def test_json_keeps_every_digit_and_names_a_bad_line(tmp_path):
     rows = read(tmp_path, '[{"A": 3000000000000.000007}]', {"a": "decimal(20,6)"}, Json)
     assert rows == [{"a": Decimal("3000000000000.000007")}]
