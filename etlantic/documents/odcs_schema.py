@@ -58,7 +58,9 @@ def _explained(part: Part, errors: list[Any]) -> Iterator[Diagnostic]:
     for error in errors:
         place = reduce(_step, error.absolute_path, part)
         if error.validator not in _ABOUT_KEYS:
-            wrong.append(place.finding(Code.BAD_DOCUMENT, f"is wrong: {error.message:.200}"))
+            bare = error.validator_value == "string" and isinstance(error.instance, int | float)
+            hint = f"Put it in quotes: '{place.as_typed}'." if bare else None
+            wrong.append(place.finding(Code.BAD_DOCUMENT, f"is wrong: {error.message:.200}", hint))
             continue
         for key in (key for key in map(str, error.instance) if repr(key) in error.message):
             if key in _known_keys():

@@ -188,7 +188,8 @@ def read(path: str | os.PathLike[str]) -> Part:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # The scanner reads ahead, with its own limit.
             raise DiagnosticError(limits.DEPTH.finding(name, SourceLocation(name, line))) from error
-        raise _refusal(name, f"is not valid YAML: {error.problem}", line) from error
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        raise _refusal(name, f"is not valid YAML: {problem}", line) from error
     except (OSError, ValueError, LookupError, yaml.YAMLError) as error:
         raise _refusal(name, f"cannot be read: {error}") from error
     if not document:

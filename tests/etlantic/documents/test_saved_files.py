@@ -40,6 +40,21 @@ def test_yaml_retypes_no_value(encoding):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (YAML.replace("name: code", "name: no"), "Put it in quotes: 'no'"),
+        (YAML.replace("1.0.0", "1.10"), "Put it in quotes: '1.10'"),
+        (f"{YAML}---\n{YAML}", "expected a single document"),
+    ],
+    ids=["name", "version", "two documents"],
+)
+def test_a_slip_in_yaml_is_explained(text, said):
+    Path("shop.yaml").write_text(text)
+    with pytest.raises(DiagnosticError, match=said):
+        load_contract("shop.yaml")
+
+
 def test_text_that_looks_like_a_number_is_written_as_text():
     from etlantic.documents import text
 
