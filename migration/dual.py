@@ -18,7 +18,6 @@ from etlantic import (
     PipelinePlan,
     PipelineRunResult,
     RunDiagnostic,
-    Severity,
     Status,
     StepRunResult,
     ValidationResult,
@@ -104,22 +103,11 @@ class DualReporting:
             events = to_events(report, self._pipeline)
             result = events[-1].payload
             assert isinstance(result, PipelineRunResult)
-            found = (*result.diagnostics, *self._announce(events))
-            report.result = dataclasses.replace(result, diagnostics=found)
+            found = [each for event in events for each in event.announce(self._consumers)]
+            report.result = dataclasses.replace(result, diagnostics=(*result.diagnostics, *found))
             return outcome
 
         return reported
-
-    def _announce(self, events: Sequence[Event]) -> Iterator[RunDiagnostic]:
-        for event in events:
-            for consumer in self._consumers:
-                try:
-                    consumer(event)
-                except Exception as error:  # noqa: BLE001 - reported in the result
-                    message = redact(f"An event consumer failed on {event.kind}: {error!r}")
-                    yield RunDiagnostic(
-                        Code.CONSUMER_FAILED, message, Severity.WARNING, cause=error
-                    )
 
 
 def _result(report: dict[str, Any], plan: PipelinePlan) -> PipelineRunResult:

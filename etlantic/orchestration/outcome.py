@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from etlantic.diagnostics import Code, Severity, redact
+from etlantic.diagnostics import Code, Severity
 from etlantic.orchestration.tasks import Task, Workflow
 from etlantic.plan import PlannedNode
 from etlantic.results import (
@@ -136,12 +136,8 @@ class Announcer:
         return self._send(Event(kind, at, plan.pipeline, plan.id, self._run_id, None, payload))
 
     def _send(self, event: Event) -> list[RunDiagnostic]:
-        problems = []
-        for consumer in self._consumers:
-            try:
-                consumer(event)
-            except Exception as error:  # noqa: BLE001 - as in any run, it is only reported
-                message = redact(f"An event consumer failed on {event.kind}: {error!r}")
-                logging.getLogger("etlantic").warning(message)
-                problems.append(RunDiagnostic(Code.CONSUMER_FAILED, message, Severity.WARNING))
+        # A scheduler may pickle the result, and a consumer's exception may not allow that.
+        problems = [replace(found, cause=None) for found in event.announce(self._consumers)]
+        for found in problems:
+            logging.getLogger("etlantic").warning(found.message)
         return problems

@@ -68,12 +68,7 @@ class Journal:
             event = Event(
                 kind, datetime.now(UTC), *ids, payload, self.attempt(step) if step else None
             )
-            for consumer in self.consumers:
-                try:
-                    consumer(event)
-                except Exception as error:  # noqa: BLE001 - reported in the result
-                    message = f"An event consumer failed on {kind}: {error!r}"
-                    self.note_run(Code.CONSUMER_FAILED, message, error)
+            self.add(event.announce(self.consumers))
 
     def begin(self, name: str) -> None:
         if name not in self._begun:
