@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from etlantic.diagnostics import Code, fault
+from etlantic.diagnostics import Code, fault, limits
 from etlantic.io_policy import SafeIoPolicy
 from etlantic.serialization import fingerprint
 
@@ -60,18 +60,16 @@ class Manifest:
 
 def manifest_for(project: Path) -> tuple[Path, Manifest]:
     """The manifest that a project's `pyproject.toml` calls for, and where it belongs."""
-    import tomllib
-
     path = project / "pyproject.toml"
     try:
-        settings = tomllib.loads(SafeIoPolicy().read_bytes(path).decode("utf-8-sig"))["project"]
+        settings = limits.parse_toml(SafeIoPolicy().read_bytes(path), path)["project"]
         groups = {
             group: {name: "".join(target.split()) for name, target in entries.items()}
             for group, entries in settings.get("entry-points", {}).items()
             if group.startswith(GROUP_PREFIX)
         }
         manifest = Manifest(canonical(settings["name"]), groups)
-    except (ValueError, KeyError, AttributeError, RecursionError) as error:
+    except (ValueError, KeyError, AttributeError) as error:
         raise fault(Code.BAD_CONFIGURATION, f"{path} describes no project: {error}.") from error
     modules = [target.partition(":")[0] for each in groups.values() for target in each.values()]
     if not modules:

@@ -21,7 +21,6 @@ from migration.scanning.values import (
     tables_in,
 )
 
-_LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MOST_CALLS = 5000
 _LONGEST_TEXT = 100_000
