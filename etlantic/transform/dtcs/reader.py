@@ -37,7 +37,7 @@ class TransformPlan:
         exact = self._extension.get("inputTypes", {})
         inputs = {port: _shape(found, exact.get(port)) for port, found in ports.items()}
         parameters = {
-            name: found.get(names.EXACT_TYPE) or names.our_type(found["type"])
+            name: _type(found.get(names.EXACT_TYPE) or names.our_type(found["type"]))
             for name, found in (self.document.get("parameters") or {}).items()
         }
         outputs = dict.fromkeys(self.document.get("outputs") or ())
@@ -127,8 +127,14 @@ def _migrated(document: Document) -> Document:
 
 def _shape(port: Mapping[str, Any], exact: list[str] | None) -> Shape | None:
     fields = (port.get("schema") or {}).get("fields", ())
-    found = exact or [names.our_type(field["type"]) for field in fields]
+    found = list(map(_type, exact or [names.our_type(field["type"]) for field in fields]))
     return Shape(dict(zip((f["name"] for f in fields), found, strict=True))) if fields else None
+
+
+def _type(given: object) -> str:
+    if not isinstance(given, str):
+        raise _unreadable(f"{given!r:.80} is not the name of a type")
+    return given
 
 
 def _unreadable(reason: str) -> DiagnosticError:

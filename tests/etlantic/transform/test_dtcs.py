@@ -43,6 +43,17 @@ def code_of(*arguments):
 
 
 @local
+@pytest.mark.parametrize("type_", [7, True, ["boolean"]])
+def test_a_stored_type_must_be_text(type_):
+    definition = Portable(lambda t: t.filter(F.col("a")), "check", {"t": Shape({"a": "boolean"})})
+    document = definition.to_transform_plan()
+    (extension,) = document["extensions"].values()
+    extension["inputTypes"]["t"] = [type_]
+    with pytest.raises(DiagnosticError, match=r"PMPLAN110.*not the name of a type"):
+        read_transform_plan(document)
+
+
+@local
 def test_the_fingerprint_is_the_same_in_another_process():
     script = f"import {examples.__name__} as e; print(e.BuildCustomerOrders.portable_fingerprint())"
     environment = {**os.environ, "PYTHONHASHSEED": "7"}
