@@ -84,7 +84,7 @@ def planning(steps, collector=True, transformation=Shift):
 
     if not collector:
         gc.disable()
-    return measure(validate_and_plan, 9 if steps < 10_000 else 1).warm
+    return measure(validate_and_plan, 9 if steps < 9_000 else 1).warm
 
 
 def running(engine, steps):
@@ -98,9 +98,9 @@ def generating(transformation):
 
 def measurements():
     yield "import etlantic", python_seconds("import etlantic") - python_seconds("pass")
-    for steps in (100, 1_000, 10_000):
+    for steps in (90, 900, 9_000):
         yield f"validate and plan {steps:,} steps", apart(planning, steps)
-    for steps in (1_000, 10_000):
+    for steps in (900, 9_000):
         yield f"{steps:,} steps, garbage collector off", apart(planning, steps, False)
     yield "validate and plan 1,000 portable steps", planning(1_000, True, PortableShift)
     for engine, steps in [("fake", 1), ("polars", 1), ("polars", 100)]:
