@@ -59,6 +59,7 @@ class Workspace:
             partial(hold.__exit__, None, None, None) for hold in reversed(self._holds)
         ]
         self._holds.clear()
+        self.outputs.clear()  # They are in cycles, so their rows would wait for the collector.
         exits += [storage.release for storage in self._profile.stores_in_use()]
         for finish in (*exits, *(engine.close for engine in self._engines.values())):
             try:

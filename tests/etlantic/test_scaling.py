@@ -1,5 +1,6 @@
 """Ten times the columns, rules or steps takes about ten times the work, counted in calls."""
 
+import gc
 import sys
 
 import pytest
@@ -129,3 +130,17 @@ def test_a_long_chain_runs_on_sql():
 def test_a_long_chain_runs_on_spark_connect(spark):
     (chain := open_chain(60, gated=False, engine="pyspark", engine_options={"session": spark})).ok()
     assert chain.out.rows() == [{"c1": 60}]
+
+
+def test_a_finished_run_holds_no_rows_even_before_garbage_is_collected(tmp_path):
+    import pyarrow as pa
+
+    write_input(job := Job(rows=50_000, rejects=0.3), tmp_path)
+    gc.collect()
+    gc.disable()
+    try:
+        before = pa.total_allocated_bytes()
+        contracts.ours("pandas", job, tmp_path / "first.parquet", tmp_path / "out.parquet", None)
+        assert pa.total_allocated_bytes() - before < job.rows * 8
+    finally:
+        gc.enable()
