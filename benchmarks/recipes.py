@@ -115,8 +115,9 @@ def cost(server, python, name, direction, folder, rows):
     return found
 
 
-def compare(server, folder, shape, pythons, repeats):
+def compare(server, folder, shape, pythons, repeats, given_rows):
     rows, more = SHAPES[shape]
+    rows = given_rows or rows
     server.sql(TABLE.format(rows=rows, more=more))
     for table in ("few", "orders"):
         bare("to_delta", server.url, table, None, f"{folder}/{table}")()
@@ -141,6 +142,7 @@ def main():
 
     options = parser(__doc__, repeats=3)
     options.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    options.add_argument("--rows", type=int, help="in place of each shape's own number")
     options.add_argument("--dlt-python")
     given = options.parse_args()
     pythons = {"ours": sys.executable, "bare": sys.executable}
@@ -149,7 +151,7 @@ def main():
     with postgres_server(durable=True) as server:
         for shape in given.shapes:
             with scratch() as folder:
-                compare(server.new_database(), folder, shape, pythons, given.repeats)
+                compare(server.new_database(), folder, shape, pythons, given.repeats, given.rows)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ class File(Storage):
 
     def _commit(self, engine: Engine, frame: Frame, intent: WriteIntent, _: Record) -> Receipt:
         with self._drafting() as draft:
-            if intent.mode is WriteMode.REPLACE:
+            creates = intent.mode is WriteMode.APPEND and not self.path.exists()
+            if creates or intent.mode is WriteMode.REPLACE:
                 return Receipt(None, self._replace(engine, frame, draft))
             new = engine.to_arrow(frame).read_all()
             stored = self._checked(new, intent) if self.path.exists() else None
