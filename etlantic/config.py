@@ -19,12 +19,13 @@ from etlantic.diagnostics import (
     keep_secret,
     limits,
     quoted,
+    redact,
 )
 from etlantic.graph import Persistence, PersistencePolicy, RetryPolicy
 from etlantic.io_policy import Place, SafeIoPolicy
 from etlantic.plugins import OUR_DISTRIBUTION
 from etlantic.sdk import Profile
-from etlantic.sdk.assets import scheme_of
+from etlantic.sdk.assets import anchored
 from etlantic.targets import load_target
 
 FILE_NAME = "etlantic.toml"
@@ -201,12 +202,10 @@ class _Section:
         """A relative path starts at the configuration file, wherever the command is run."""
         if not isinstance(place, str):
             raise self._fault(f"has a {type(place).__name__} where a path or URL belongs")
-        if "://" in place or scheme_of(place):
-            return place
         if _CONTROL.search(place):  # "data\new.csv" holds a line break.
             hint = "A backslash in double quotes is an escape. Write / in its place."
-            raise self._fault(f"has a control character in the path {place!r}", hint)
-        return str(self._path.parent / os.path.expanduser(place))
+            raise self._fault(f"has a control character in the path {redact(place)!r}", hint)
+        return anchored(place, self._path.parent)
 
     def _expand(self, value: Any) -> Any:
         if isinstance(value, dict):

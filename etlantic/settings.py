@@ -11,6 +11,7 @@ from etlantic import serialization
 from etlantic.diagnostics import Code, fault, quoted
 from etlantic.history import JsonLinesHistory
 from etlantic.sdk import Profile
+from etlantic.sdk.assets import anchored
 
 
 def settings_of(profile: Profile) -> dict[str, Any]:
@@ -39,9 +40,9 @@ def _same(value: object) -> object:
 
 def _place(value: object) -> object:
     """Absolute, since a relative path in the file would start at the file."""
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and ":" not in value):
-        return os.path.abspath(os.path.expanduser(value))
-    return value
+    return (
+        anchored(os.fspath(value), os.getcwd()) if isinstance(value, str | os.PathLike) else value
+    )
 
 
 def _record(value: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import TypeAlias
 
 from etlantic.diagnostics import Code, fault, quoted, redact
@@ -12,6 +13,8 @@ from etlantic.sdk.storage import Storage
 
 Asset: TypeAlias = Storage | str | os.PathLike[str]
 
+_BY_PATH = "delta://"
+"""The one scheme that is followed by a path, and not by a host."""
 _SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?", re.IGNORECASE)
 
 
@@ -21,6 +24,15 @@ def scheme_of(text: str) -> str | None:
     if found and (found[2] or found[1].lower() in plugin_names("storage")):
         return found[1].lower()
     return None
+
+
+def anchored(text: str, folder: str | os.PathLike[str]) -> str:
+    """`text` with its path, if it has one, starting at `folder`."""
+    if text.startswith(_BY_PATH) and text != _BY_PATH:
+        return _BY_PATH + anchored(text.removeprefix(_BY_PATH), folder)
+    if "://" in text or scheme_of(text):
+        return text
+    return str(Path(folder, os.path.expanduser(text)))
 
 
 def resolve_asset(value: Asset, trust: PluginTrust = ANY_INSTALLED) -> Storage:

@@ -24,10 +24,15 @@ def test_paths_start_at_the_file_and_variables_are_filled(configure, tmp_path, m
     assert profile.retry is not None
 
 
-@pytest.mark.parametrize("asset", ["table:shop.orders", "delta://lake/orders", "s3://lake/orders"])
+@pytest.mark.parametrize("asset", ["table:shop.orders", "delta://s3://lake/t", "s3://lake/orders"])
 def test_only_a_path_starts_at_the_file(configure, asset):
     configure(f'[profiles.local]\nassets = {{orders = "{asset}"}}')
     assert load_profile("local").assets["orders"] == asset
+
+
+def test_a_delta_tables_path_starts_at_the_file_too(configure, tmp_path):
+    configure('[profiles.local]\nassets = {orders = "delta://lake/orders"}')
+    assert load_profile("local").assets["orders"] == f"delta://{tmp_path / 'lake' / 'orders'}"
 
 
 def test_a_profile_may_extend_one_written_in_python(configure, tmp_path):
