@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from etlantic.analysis import check_structure
 from etlantic.authoring import Assembly, Lowered, lower
 from etlantic.authoring.declarations import Upstream
 from etlantic.config import load_profile
@@ -161,10 +160,10 @@ def _resolved(profile: Profile | str) -> Profile:
 def _validate(
     lowered: Lowered, profile: Profile | None, request: RunRequest | None
 ) -> ValidationReport:
-    from etlantic.planner import check
+    from etlantic.planner import check, check_alone
 
     graph, request = lowered.graph, request or RunRequest()
-    planned = check(graph, profile, request) if profile else check_structure(graph)
+    planned = check(graph, profile, request) if profile else check_alone(graph)
     found = [*lowered.diagnostics, *planned]
     order = list(Phase)
     return ValidationReport(tuple(sorted(found, key=lambda one: order.index(one.phase))))

@@ -49,6 +49,8 @@ class SafeIoPolicy:
 
     def approve(self, path: Place) -> Path:
         """Where `path` really is, if that is allowed. The file need not exist."""
+        if "\0" in os.fspath(path):
+            raise fault(Code.PATH_REFUSED, f"{os.fspath(path)!r} holds a NUL, so it is no path.")
         given = Path(path).expanduser().absolute()
         real, roots = Path(os.path.realpath(given)), self.approved_roots or [given.parent]
         if not any(real.is_relative_to(os.path.realpath(root)) for root in roots):

@@ -104,6 +104,7 @@ contract, RUNS = etlantic.load_contract, notebook(["# MAGIC %run ./n0"])
 CASES = {
     "large.yaml": (contract, HUGE, f"PMDATA011: .* {LARGER} 4 MiB"),
     "deep.yaml": (contract, f"a: {DEEP}", f"PMDATA011: .* {DEEPER}"),
+    "crowded.yaml": (contract, f"a: [{'1,' * MIB}]", "PMDATA011: .* more than 500,000 values"),
     "aliases.yaml": (contract, LAUGHS, "PMDATA011: .* aliases for over 100,000 values"),
     "long_alias.yaml": (contract, f"a: &a {'x' * MIB}\nb: [{'*a,' * 9999}]", "aliases for over"),
     "endless_alias.yaml": (contract, "a: &a [*a]", "aliases for over"),

@@ -46,6 +46,7 @@ SETTINGS_BYTES = Limit(_MIB, _LARGER)
 CONTRACT_BYTES = Limit(4 * _MIB, _LARGER)
 RECORD_BYTES = Limit(64 * _MIB, _LARGER)
 DEPTH = Limit(300, _DEEPER)
+YAML_VALUES = Limit(500_000, "has more than {} values")
 ALIASED_VALUES = Limit(100_000, "has aliases for over {} values")
 PROPERTY_DEPTH = Limit(16, "nests properties deeper than {} levels")
 

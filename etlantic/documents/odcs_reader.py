@@ -9,6 +9,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
 from etlantic.diagnostics import Code, Diagnostic, Severity, did_you_mean, fault, quoted
 from etlantic.documents import odcs_schema
 from etlantic.documents.text import Part, read
@@ -163,8 +165,10 @@ def _quality(rule: Part, limits: dict[str, Part], faults: list[Diagnostic]) -> s
 def _limit(kind: str, limit: Part, type_: str | None) -> Any:
     if kind == "one_of":
         return tuple(_limit("", one, type_) for one in limit if one)
+    if kind == "pattern":
+        return _pattern(limit)
     try:
-        if kind in ("pattern", "min_length", "max_length", "finite"):
+        if kind in ("min_length", "max_length", "finite"):
             return limit.value
         if type_ == "date" or (type_ or "").startswith("timestamp"):
             return (date if type_ == "date" else datetime).fromisoformat(limit.text)
@@ -172,6 +176,19 @@ def _limit(kind: str, limit: Part, type_: str | None) -> Any:
         return Decimal(str(value)) if (type_ or "").startswith("decimal") else value
     except (ValueError, ArithmeticError) as error:
         raise limit.error(f"is not a valid {type_}", "Write dates in ISO 8601.") from error
+
+
+def _pattern(part: Part) -> str:
+    """Engines differ in what they take, so only one that two dialects both refuse is a slip."""
+    pattern = str(part.as_typed)
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        try:
+            SchemaValidator(core_schema.str_schema(pattern=pattern))
+        except SchemaError:
+            raise part.error(f"is not a regular expression: {error}") from error
+    return pattern
 
 
 def _as_given(part: Part, type_: str | None) -> Any:

@@ -226,10 +226,14 @@ def _check_limits(content: bytes, name: str) -> int:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = count - before
-        if aliased > most or len(opened) > limits.DEPTH.most:
-            limit = limits.ALIASED_VALUES if aliased > most else limits.DEPTH
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise DiagnosticError(limit.finding(name, SourceLocation(name, line)))
+        for limit, amount in (
+            (limits.ALIASED_VALUES, aliased),
+            (limits.DEPTH, len(opened)),
+            (limits.YAML_VALUES, count),
+        ):
+            if amount > limit.most:
+                line = event.start_mark.line + 1 if event.start_mark else 1
+                raise DiagnosticError(limit.finding(name, SourceLocation(name, line)))
     return aliased
 
 

@@ -57,6 +57,11 @@ def _check_gate(gate: QualityGate, engine: str, profile: Profile) -> Iterator[Di
             f"Profile '{profile.name}' has no quality policy '{gate.policy}'.",
             hint=did_you_mean(gate.policy, policies) or f"It has: {quoted(policies)}.",
         )
+    policy = policies.get(gate.policy) if isinstance(gate.policy, str) else gate.policy
+    if policy and not policy.min_pass_rate <= 1:
+        message = f"The policy '{policy.name}' has a min_pass_rate of {policy.min_pass_rate:g}."
+        hint = policy.hint or "It is a fraction: write 0.95 for 95%."
+        yield Diagnostic(Code.INVALID_ARGUMENT, f"{message} No rows can meet that.", hint=hint)
     known = profile.engine_class(engine).operations
     for rule in gate.rules:
         if unknown := {part.op for part in rule.check.walk()} - known:

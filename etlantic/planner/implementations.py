@@ -13,6 +13,7 @@ from etlantic.sdk import Profile
 
 if TYPE_CHECKING:
     from etlantic.transform.definition import Portable
+    from etlantic.transform.program import Program
 
 _NO_FALLBACK = "The profile's portable_transform_policy is 'require', which forbids native code."
 
@@ -65,14 +66,19 @@ def _lacking(step: Step, engine: str, policy: str) -> list[Diagnostic]:
     return [Diagnostic(Code.NO_IMPLEMENTATION, message, hint=hint)]
 
 
+def program_of(definition: Portable, step: Step) -> Program | None:
+    """Raises for a faulty definition. None if its inputs are known only at run time."""
+    definition.check_signature()
+    return definition.program(values=step.parameters) if definition.is_closed else None
+
+
 def _compiled(
     definition: Portable, step: Step, engine: str, profile: Profile
 ) -> PlannedPortable | Diagnostic:
     """Raises for a faulty definition. One that this engine cannot run gives the reason."""
     from etlantic.transform.lowering import requirements, unsupported
 
-    definition.check_signature()
-    program = definition.program(values=step.parameters) if definition.is_closed else None
+    program = program_of(definition, step)
     supported = profile.engine_class(engine).capabilities(profile.options_of(engine))
     if supported is None:
         message = f"The {engine} engine has no portable compiler for this profile."

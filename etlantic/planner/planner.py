@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from etlantic.analysis import check_lanes, check_structure, with_lanes
 from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity, limits
-from etlantic.graph import Graph
+from etlantic.graph import Graph, Node, Step
 from etlantic.plan import PipelinePlan, RunRequest
 from etlantic.planner.checks import check_node
 from etlantic.planner.findings import findings
-from etlantic.planner.implementations import with_regions
+from etlantic.planner.implementations import program_of, with_regions
 from etlantic.planner.outbound import check_events, plan_events
 from etlantic.planner.parameters import with_overrides
 from etlantic.planner.replay import Replay
@@ -32,6 +33,21 @@ class Compiled:
 def check(graph: Graph, profile: Profile, request: RunRequest) -> tuple[Diagnostic, ...]:
     """Every fault that can be found without data."""
     return tuple(_prepare(graph, profile, request, _NOTHING)[1])
+
+
+def check_alone(graph: Graph) -> Iterator[Diagnostic]:
+    """The faults that no profile could mend."""
+    yield from check_structure(graph)
+    for step in graph.nodes:
+        if isinstance(step, Step) and step.portable:
+            try:
+                program_of(step.portable, step)
+            except DiagnosticError as error:
+                yield from (_placed(found, step) for found in error.diagnostics)
+
+
+def _placed(found: Diagnostic, node: Node) -> Diagnostic:
+    return replace(found, node=node.name, location=found.location or node.location)
 
 
 def make_plan(graph: Graph, profile: Profile, request: RunRequest) -> PipelinePlan:
@@ -77,7 +93,7 @@ def _prepare(
     ]:
         # Nothing can be resolved, but each node's own faults are worth reporting with these.
         return None, found + [
-            replace(each, node=node.name, location=each.location or node.location)
+            _placed(each, node)
             for node in graph.nodes
             for each in check_node(node, node.engine or profile.engine, profile)
         ]

@@ -182,10 +182,16 @@ def test_each_line_of_a_history_can_carry_a_digest(root):
         bench.profile.history.recent()
 
 
+def test_a_saved_profile_names_the_same_places_from_any_folder(root):
+    save_profile(Profile(assets={"raw": "in.csv", "out": "delta://out"}), "profiles/live.json")
+    found = load_profile("profiles/live.json").assets
+    assert found == {"raw": f"{root}/in.csv", "out": f"delta://{root}/out"}
+
+
 def test_a_saved_profile_comes_back_the_same(root):
     policy = SafeIoPolicy(approved_roots=[root], require_digests=True)
     profile = Profile.production(
-        assets={"raw": root / "in.csv", "out": "delta://tables/out"},
+        assets={"raw": root / "in.csv", "out": f"delta://{root}/out"},
         history=JsonLinesHistory("runs.jsonl"),
         plugin_allowlist={"sparkforge-etlantic": None, "acme-secrets": ">=1"},
         tenant="acme",
@@ -241,3 +247,8 @@ def test_the_command_keeps_its_history_and_report_in_the_roots(root):
     ended = [CliRunner().invoke(main, f"{command} confined.py") for command in commands]
     assert ([each.exit_code for each in ended], "PMSEC101" in ended[2].output) == ([0, 0, 2], True)
     assert {"a.sarif", "history.jsonl"} <= {path.name for path in (root / "state").rglob("*")}
+
+
+def test_a_path_with_a_nul_is_refused(policy):
+    with refused(Code.PATH_REFUSED):
+        policy.read_bytes("report\0.json")

@@ -46,8 +46,9 @@ def test_yaml_retypes_no_value(encoding):
         (YAML.replace("name: code", "name: no"), "Put it in quotes: 'no'"),
         (YAML.replace("1.0.0", "1.10"), "Put it in quotes: '1.10'"),
         (f"{YAML}---\n{YAML}", "expected a single document"),
+        (YAML.replace("validValues: [007, NO, 1.10, 12:30]", "pattern: '(a'"), "not a regular"),
     ],
-    ids=["name", "version", "two documents"],
+    ids=["name", "version", "two documents", "pattern"],
 )
 def test_a_slip_in_yaml_is_explained(text, said):
     Path("shop.yaml").write_text(text)

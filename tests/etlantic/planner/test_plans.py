@@ -12,6 +12,8 @@ from etlantic import (
     PersistencePolicy,
     PipelinePlan,
     Profile,
+    QualityGate,
+    QualityPolicy,
     RetryPolicy,
     Secret,
     WriteIntent,
@@ -132,3 +134,10 @@ def test_a_profile_shows_its_resolved_values_and_no_secret():
     assert "hunter22" not in profile.to_json() + repr(profile)
     assert (shown["retry"]["attempts"], shown["policies"]["production"]) == (3, 0.99)
     assert (Profile.testing().concurrency, Profile.development().retry) == (1, None)
+
+
+def test_a_pass_rate_given_in_percent_is_refused():
+    gate = QualityGate(name="checked", input=ref("raw"), policy=QualityPolicy("loose", 95))
+    bench = Bench(source(), gate)
+    (error,) = bench.pipeline.validate(bench.profile).errors
+    assert (error.node, error.hint) == ("checked", "It is a fraction: write 0.95 for 95%.")

@@ -230,3 +230,8 @@ def test_the_policy_chooses_and_a_fallback_is_never_silent(
 )
 def test_what_cannot_run_as_asked_is_refused_at_planning(policy, function, native, words):
     assert words in str(pipeline_of(function, native).validate(profile=profile(policy)).errors[0])
+
+
+def test_a_faulty_definition_is_found_without_a_profile():
+    first, _ = pipeline_of(lambda t, least: t.filter(F.col("agee") > least)).validate().errors
+    assert (first.node, "'age'" in first.hint) == ("step", True)
