@@ -39,7 +39,7 @@ from etlantic.planner.checks import check_asset, check_node
 from etlantic.planner.implementations import choose
 from etlantic.planner.replay import Replay
 from etlantic.planner.selection import AtHand, decide
-from etlantic.planner.writes import check_write, resolve_write
+from etlantic.planner.writes import check_shared_targets, check_write, resolve_write
 from etlantic.sdk import Profile
 
 _MOST_STEPS_REDONE = 4
@@ -83,6 +83,7 @@ class Resolver:
             )
             for found in self._faults(node) if self._runs(node.name) or reads_stored else ():
                 yield replace(found, node=node.name, location=found.location or node.location)
+        yield from check_shared_targets(self.graph, self.profile)
         if self.request.backfill and not any(write.span for write in self.writes.values()):
             message = "Nothing here can be backfilled: no selected sink has a watermark or cursor."
             yield Diagnostic(Code.UNSUPPORTED_INCREMENT, message)

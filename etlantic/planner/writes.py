@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from etlantic.diagnostics import Code, Diagnostic
+from etlantic.diagnostics import Code, Diagnostic, quoted
 from etlantic.graph import Graph, Sink, Source, StrategyKind, WriteIntent, WriteMode
-from etlantic.plan import Bound, PlannedWrite, RunIntent, RunRequest, Span
+from etlantic.plan import Bound, DatasetBinding, PlannedWrite, RunIntent, RunRequest, Span
+from etlantic.planner.checks import check_asset
 from etlantic.planner.replay import Replay
 from etlantic.sdk import Profile
 
@@ -110,3 +112,25 @@ def _conflict(
         if request.replay and write.resumes:
             return "cannot be replayed: old changes would undo newer ones.", "Run a refresh."
     return None
+
+
+def check_shared_targets(graph: Graph, profile: Profile) -> Iterator[Diagnostic]:
+    """A target keeps one position, so each of two loads would skip what the other has passed."""
+    sinks = [node for node in graph.nodes if isinstance(node, Sink)]
+    writers: dict[DatasetBinding, list[Sink]] = defaultdict(list)
+    for sink in sinks if any(map(_keeps_position, sinks)) else ():
+        if not any(check_asset(sink.asset, profile)):
+            writers[profile.storage(sink.asset).binding].append(sink)
+    for binding, sharing in writers.items():
+        if len(sharing) > 1 and (first := next(filter(_keeps_position, sharing), None)):
+            names = quoted(each.name for each in sharing)
+            message = f"{names} all write {binding}, which can follow only one incremental source."
+            hint = "Give each load a target of its own, and unite those in a later step."
+            code = Code.UNSUPPORTED_INCREMENT
+            yield Diagnostic(code, message, node=first.name, location=first.location, hint=hint)
+
+
+def _keeps_position(sink: Sink) -> bool:
+    """With a `target_field`, the position is by request that of the target's own rows."""
+    strategy = sink.increment and sink.increment.strategy
+    return bool(strategy and strategy.kind is not StrategyKind.BATCH and not strategy.target_field)

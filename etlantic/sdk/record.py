@@ -46,6 +46,8 @@ class WatermarkState:
     """How many rows a settling source held below the bound."""
     origin: str | None = None
     """Identifies the source, if it can tell."""
+    reader: tuple[str, str] | None = None
+    """The pipeline's name, and a digest of where it read. Kept when only this holds the bound."""
 
 
 @dataclass(frozen=True, slots=True)

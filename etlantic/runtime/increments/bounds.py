@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from etlantic import serialization
 from etlantic.diagnostics import Code, fault
 from etlantic.graph import IncrementalStrategy
 from etlantic.runtime.increments.tracker import Destination
@@ -83,6 +84,7 @@ def find_start(destination: Destination, axis: Axis) -> Start:
         return Start()
     record = _trusted_record(destination, axis)
     if record and (state := record.watermark):
+        _check_reader(destination, state.reader)
         return Start(state.bound and state.bound.value, state.stored and state.stored.value, record)
     if axis.anchor is not None:
         table = destination.storage.read(engine)
@@ -113,3 +115,24 @@ def _trusted_record(destination: Destination, axis: Axis) -> Record | None:
     holds = age == 0 if axis.anchor is not None else age < target.retained
     same_axis = (state.field, state.type) == (destination.strategy.field, axis.type)
     return ours[0] if holds and same_axis else None
+
+
+def reader_of(destination: Destination) -> tuple[str, str] | None:
+    if destination.strategy.target_field is not None:
+        return None
+    plan, node = destination.run.plan, destination.origin.node
+    while plan[node].kind == "gate":
+        node = plan[node].inputs[0].node
+    return plan.pipeline, serialization.fingerprint(str(plan[node].binding or node))
+
+
+def _check_reader(destination: Destination, then: tuple[str, str] | None) -> None:
+    """A pipeline may be renamed, or its source moved. With both changed, it is another one."""
+    now = reader_of(destination)
+    if then and now and then[0] != now[0] and then[1] != now[1]:
+        raise fault(
+            Code.STATE_LOST,
+            f"The watermark of {destination.storage.binding} is that of the pipeline '{then[0]}', "
+            "which reads another source.",
+            "Give each a target of its own. If this is that pipeline, run it once under that name.",
+        )

@@ -9,7 +9,7 @@ from typing import Any
 from etlantic.diagnostics import Code, fault, warning
 from etlantic.plan import Span
 from etlantic.runtime.gate import Scope
-from etlantic.runtime.increments.bounds import Axis, Start, find_start, is_recent
+from etlantic.runtime.increments.bounds import Axis, Start, find_start, is_recent, reader_of
 from etlantic.runtime.increments.seen import HASH, Comparison, compare, observe
 from etlantic.runtime.increments.tracker import Destination, Rows, Tracker
 from etlantic.runtime.measures import measure
@@ -151,6 +151,7 @@ class Watermark(Tracker):
             ahead=edge["ahead"],
             earlier=edge["earlier"] if self._needs_proof else None,
             had_earlier=self._rows > at_edge or bool(self._before and self._before.had_earlier),
+            reader=reader_of(self.destination),
         )
         return replace(record, watermark=state)
 

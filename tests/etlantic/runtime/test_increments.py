@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 from etlantic import (
     Code,
     DiagnosticError,
+    Graph,
     IncrementalStrategy,
     JsonLinesHistory,
     MaterializationPolicy,
+    Pipeline,
+    Profile,
     Status,
     WriteIntent,
 )
@@ -62,6 +65,29 @@ def test_a_watermark_takes_each_row_once_and_says_how_far_it_got(copier):
     assert bench.read() == [1, 2, 3, 4, 6]
     assert (moved["out"].state.before, moved["out"].state.after) == (str(at(20)), str(at(30)))
     assert (again["out"].materialization.rows, again["out"].state) == (0, None)
+
+
+def test_two_increments_may_not_share_a_target(tmp_path):
+    nodes = [source(name, incremental=IncrementalStrategy.watermark("at")) for name in "ab"]
+    nodes += [sink(f"{name}_out", name) for name in "ab"]
+    shared = dict.fromkeys(("a_out", "b_out"), f"delta://{tmp_path}/out")
+    bench = Bench(*nodes, assets=shared)
+    (error,) = bench.pipeline.validate(bench.profile).errors
+    assert (error.code, "'a_out', 'b_out'" in error.message) == (Code.UNSUPPORTED_INCREMENT, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "is_same"), [("A", "b", True), ("B", "a", True), ("B", "b", False)]
+)
+def test_another_pipelines_watermark_is_not_taken_for_ours(tmp_path, name, file, is_same):
+    def load(name, file, text):
+        (path := tmp_path / f"{file}.csv").write_text(f"id,at\n{text}\n")
+        nodes = source(incremental=IncrementalStrategy.watermark("at")), sink("out", "raw")
+        profile = Profile(assets={"raw": path, "out": f"delta://{tmp_path}/out"})
+        return Pipeline.from_graph(Graph(name, nodes)).run(profile)
+
+    load("A", "a", "1,10").raise_for_errors()
+    assert codes(load(name, file, "2,20")) == ([] if is_same else [Code.STATE_LOST])
 
 
 def test_an_overlap_catches_late_rows_without_repeating_any(copier):
