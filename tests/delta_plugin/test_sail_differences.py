@@ -88,9 +88,10 @@ def test_cache_keeps_nothing(spark):
         "CREATE TABLE {name} USING delta PARTITIONED BY (city) AS SELECT * FROM nan_rows",
     ],
 )
-def test_nan_that_the_session_wrote_to_a_table_is_read_and_found(spark, schema, write):
+def test_nan_that_the_session_wrote_to_a_table_is_read_and_found(spark, schema, write, request):
     rows = spark.createDataFrame([(1.0, "São 1%"), (math.nan, "São 1%")], "x double, city string")
     rows.coalesce(1).createOrReplaceTempView("nan_rows")
+    request.addfinalizer(lambda: spark.catalog.dropTempView("nan_rows"))
     spark.sql(f"CREATE SCHEMA {schema}")
     name = f"{schema}.t"
     if not str(write).startswith("CREATE"):

@@ -94,7 +94,7 @@ def test_a_failed_bronze_gate_publishes_nothing(spark, schema, tmp_path):
     with pytest.raises(TaskFailed) as failure:
         run_all(built.to_job("initial", sources(spark, [(None, 1)]), artifacts=tmp_path), "a")
     assert [found.code for found in failure.value.diagnostics] == [Code.BELOW_THRESHOLD]
-    assert not spark.sql(f"SHOW TABLES IN {schema}").collect()
+    assert not spark.sql(f"SHOW TABLES IN {schema}").where("NOT isTemporary").collect()
 
 
 @pytest.mark.only("embedded")
