@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from etlantic.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, quoted
 from etlantic.graph import Node, QualityGate, Sink, Source, Step, WriteMode
@@ -10,6 +11,11 @@ from etlantic.planner.implementations import choose
 from etlantic.sdk import Profile
 
 _SESSION_BOUND_ENGINES = ("pyspark", "sql")
+
+
+def placed(found: Diagnostic, node: Node) -> Diagnostic:
+    """As a fault of `node`, at its line unless the fault has one of its own."""
+    return replace(found, node=node.name, location=found.location or node.location)
 
 
 def check_node(node: Node, engine: str, profile: Profile) -> Iterator[Diagnostic]:

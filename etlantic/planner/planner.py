@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from etlantic.analysis import check_lanes, check_structure, with_lanes
 from etlantic.diagnostics import Diagnostic, DiagnosticError, Severity, limits
-from etlantic.graph import Graph, Node, Step
+from etlantic.graph import Graph, Step
 from etlantic.plan import PipelinePlan, RunRequest
-from etlantic.planner.checks import check_node
+from etlantic.planner.checks import check_node, placed
 from etlantic.planner.findings import findings
 from etlantic.planner.implementations import program_of, with_regions
 from etlantic.planner.outbound import check_events, plan_events
@@ -43,11 +43,7 @@ def check_alone(graph: Graph) -> Iterator[Diagnostic]:
             try:
                 program_of(step.portable, step)
             except DiagnosticError as error:
-                yield from (_placed(found, step) for found in error.diagnostics)
-
-
-def _placed(found: Diagnostic, node: Node) -> Diagnostic:
-    return replace(found, node=node.name, location=found.location or node.location)
+                yield from (placed(found, step) for found in error.diagnostics)
 
 
 def make_plan(graph: Graph, profile: Profile, request: RunRequest) -> PipelinePlan:
@@ -93,7 +89,7 @@ def _prepare(
     ]:
         # Nothing can be resolved, but each node's own faults are worth reporting with these.
         return None, found + [
-            _placed(each, node)
+            placed(each, node)
             for node in graph.nodes
             for each in check_node(node, node.engine or profile.engine, profile)
         ]

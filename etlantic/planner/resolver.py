@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +34,7 @@ from etlantic.plan import (
     RunRequest,
     SelectionKind,
 )
-from etlantic.planner.checks import check_asset, check_node
+from etlantic.planner.checks import check_asset, check_node, placed
 from etlantic.planner.implementations import choose
 from etlantic.planner.replay import Replay
 from etlantic.planner.selection import AtHand, decide
@@ -82,7 +81,7 @@ class Resolver:
                 isinstance(node, Sink) and self.decisions[node.name][0] is Disposition.REUSED
             )
             for found in self._faults(node) if self._runs(node.name) or reads_stored else ():
-                yield replace(found, node=node.name, location=found.location or node.location)
+                yield placed(found, node)
         yield from check_shared_targets(self.graph, self.profile)
         if self.request.backfill and not any(write.span for write in self.writes.values()):
             message = "Nothing here can be backfilled: no selected sink has a watermark or cursor."
